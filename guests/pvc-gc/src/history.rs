@@ -59,6 +59,10 @@ impl History {
             || self.grace_period.is_some_and(|period| period != settings.grace_period)
     }
 
+    pub fn knows(&self, set: &Set) -> bool {
+        self.sets.contains_key(&set.meta.name)
+    }
+
     pub fn first_ordinal_of(&self, set: &str) -> u32 {
         self.sets.get(set).map_or(0, |seen| seen.first_ordinal)
     }

@@ -5,7 +5,7 @@ use stateward_sdk::{Claim, Duration, MissingSet, Phase, Pod, Scene, Set, Time, c
 use crate::{
     history::History,
     settings::{Policy, Settings},
-    steps::Steps,
+    steps::{Steps, mark_on},
 };
 
 /// Helm and Argo CD delete a group and its set in any order, so a set that is still there gets this long to follow.
@@ -71,7 +71,8 @@ fn after_scaling(claim: &Claim, set: &Set, scene: &Scene, settings: &Settings, h
     if let Some(wait) = wait_for_pod(claim, &set.pods, scene) {
         return wait;
     }
-    let mark_stands = !history.voids_marks_of(set, settings);
+    let mark_stands =
+        !history.voids_marks_of(set, settings) && !has_inherited_mark(claim, set, scene, settings, history);
     match history.doubt_about(set) {
         Some(doubt) => {
             Fate::Uncertain { doubt: format!("kept until the range of {name} is certain ({doubt})"), mark_stands }
@@ -80,6 +81,14 @@ fn after_scaling(claim: &Claim, set: &Set, scene: &Scene, settings: &Settings, h
             Fate::Expires { reason: format!("{name} is scaled to {replicas}, and {setting} is Delete"), mark_stands }
         }
     }
+}
+
+/// A backup brings back a claim's mark, but not the grace period in which the claim was watched.
+fn has_inherited_mark(claim: &Claim, set: &Set, scene: &Scene, settings: &Settings, history: &History) -> bool {
+    mark_on(claim).is_some_and(|mark| {
+        let is_first_sight = !history.knows(set);
+        Some(mark) <= claim.meta.creation_timestamp || (is_first_sight && mark < scene.now + settings.grace_period)
+    })
 }
 
 /// Returns whether the group must wait.

@@ -13,6 +13,10 @@ pub struct Steps<'a> {
     findings: Vec<(Phase, String, Vec<String>)>,
 }
 
+pub fn mark_on(claim: &Claim) -> Option<Time> {
+    claim.meta.annotation(names::DELETE_AFTER)?.parse().ok()
+}
+
 impl<'a> Steps<'a> {
     pub fn new(scene: &'a Scene, grace_period: Duration) -> Self {
         Self { scene, grace_period, plan: Plan::default(), deletions: Vec::new(), findings: Vec::new() }
@@ -64,8 +68,7 @@ impl<'a> Steps<'a> {
 
     fn expire(&mut self, claim: &Claim, reason: &str, mark_stands: bool) {
         let now = self.scene.now;
-        let mark = claim.meta.annotation(names::DELETE_AFTER).and_then(|time| time.parse::<Time>().ok());
-        let mark = mark.filter(|_| mark_stands);
+        let mark = mark_on(claim).filter(|_| mark_stands);
         if self.grace_period == Duration::ZERO || mark.is_some_and(|time| time <= now) {
             return self.delete(claim, reason);
         }

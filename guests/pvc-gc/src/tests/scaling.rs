@@ -62,6 +62,22 @@ fn a_scale_up_and_down_that_went_unseen_starts_the_grace_period_again() {
 }
 
 #[test]
+fn a_mark_from_before_the_set_was_first_seen_starts_again_unless_it_was_put_off() {
+    let fixture = in_grace().memory(None).after("2h");
+    assert_eq!(deleted(&fixture, IN_AN_HOUR), NONE);
+    let fixture = fixture.annotate(CLAIM, "data-db-3", DELETE_AFTER, "2031-01-01T00:00:00Z");
+    assert_eq!(deleted(&step(fixture, IN_AN_HOUR).after("1h"), IN_AN_HOUR), ["data-db-4"]);
+}
+
+#[test]
+fn a_claim_restored_with_a_mark_that_had_run_out_gets_a_new_grace_period() {
+    let restored = json!({"metadata": {"uid": "uid-restored", "creationTimestamp": "2030-01-01T14:00:00Z"}});
+    let fixture = in_grace().after("2h").edit(CLAIM, "data-db-3", restored);
+    assert_eq!(deleted(&fixture, IN_AN_HOUR), ["data-db-4"]);
+    assert_eq!(deleted(&step(fixture, IN_AN_HOUR).after("1h"), IN_AN_HOUR), ["data-db-3"]);
+}
+
+#[test]
 fn one_change_that_was_seen_does_not() {
     assert_eq!(deleted(&scaled(in_grace(), 3).after("1h"), IN_AN_HOUR), LEFTOVERS);
 }
