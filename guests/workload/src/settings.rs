@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stateward_sdk::{Group, Set, Value, json, serde_json::Map};
+use stateward_sdk::{Group, Set, Value, decode::without_position, json, serde_json::Map};
 
 use crate::discovery;
 
@@ -67,8 +67,7 @@ impl SetSettings {
     fn check_spec(&self) -> Result<(), String> {
         for (field, value) in &self.spec {
             if let Err(error) = Set::parse(json!({"spec": {field: value}}).to_string()) {
-                let error = error.to_string();
-                return Err(format!("spec.{field}: {}", error.split(" at line ").next().unwrap_or_default()));
+                return Err(format!("spec.{field}: {}", without_position(&error)));
             }
         }
         if self.replicas().is_some_and(|replicas| replicas > MAX_REPLICAS) {
