@@ -3,6 +3,7 @@
 use stateward_sdk::{Action, Ending, Kind, Phase, Plan, Scene, Set, Value, json, listed, names};
 
 use crate::{
+    count,
     discovery::{Bootstrap, Values, quorum_has_formed},
     drift::{self, OWN_PARTITION},
     manifests::{self, field},
@@ -85,7 +86,7 @@ fn stateful_set(plan: &mut Plan, scene: &Scene, name: &str, own: &SetSettings) -
     }
     // An apply that leaves the count out would reset it to 1.
     if own.replicas().is_none() {
-        let replicas = set.map_or_else(|| earlier_count(scene, name, own), Set::replicas);
+        let replicas = set.map_or_else(|| count::of_new_set(scene, name, own), count::of_live_set);
         *field(&mut wanted.body, &["spec", "replicas"]) = replicas.into();
     }
     let disrupts = set.zip(live).is_some_and(|(set, live)| {
@@ -114,19 +115,6 @@ fn compare(plan: &mut Plan, scene: &Scene, wanted: &Wanted, live: Option<&Live>)
         plan.report(Phase::Progressing, format!("applying {subject}"));
     }
     Ok(difference)
-}
-
-/// A set that is made again must cover what it left behind, or those claims would count as left over.
-fn earlier_count(scene: &Scene, name: &str, own: &SetSettings) -> u32 {
-    let missing = scene.missing_sets.iter().filter(|set| set.name == name);
-    let ordinals = missing
-        .flat_map(|set| set.pods.iter().map(|pod| pod.ordinal).chain(set.claims.iter().map(|claim| claim.ordinal)));
-    let templates = own.spec.get("volumeClaimTemplates").and_then(Value::as_array).into_iter().flatten();
-    let of_an_earlier_group =
-        templates.filter_map(|template| template["metadata"]["name"].as_str()).flat_map(|template| {
-            scene.other_claims.iter().filter_map(move |claim| names::claim_ordinal(&claim.meta.name, template, name))
-        });
-    ordinals.chain(of_an_earlier_group).max().unwrap_or(0).saturating_sub(own.first_ordinal()).saturating_add(1)
 }
 
 /// Losing the annotation with which another module restarted the pods would restart them again.

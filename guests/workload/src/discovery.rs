@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 use stateward_sdk::{Scene, Set};
 
-use crate::settings::{MAX_REPLICAS, Settings};
+use crate::{
+    count,
+    settings::{MAX_REPLICAS, SetSettings, Settings},
+};
 
 const OPENING: &str = "${stateward.";
 
@@ -76,13 +79,16 @@ fn members(scene: &Scene, settings: &Settings) -> Vec<Member> {
     let mut members = Vec::new();
     for name in group.stateful_sets.iter().filter(|name| group.voters.is_empty() || group.voters.contains(name)) {
         let own = settings.sets.get(name);
-        let asked = own.and_then(crate::settings::SetSettings::replicas);
+        let asked = own.and_then(SetSettings::replicas);
         let (first, count, service) = match (scene.set(name), own) {
             (Some(set), _) => {
                 let wanted = set.wanted_replicas().or(asked).filter(|_| !has_formed);
                 (set.first_ordinal(), wanted.unwrap_or(set.replicas()), set.spec.service_name.as_str())
             }
-            (None, Some(own)) if !has_formed => (own.first_ordinal(), asked.unwrap_or(1), own.service_name(name)),
+            (None, Some(own)) if !has_formed => {
+                let count = asked.unwrap_or_else(|| count::of_new_set(scene, name, own));
+                (own.first_ordinal(), count, own.service_name(name))
+            }
             (None, _) => continue,
         };
         let ordinals = first..first.saturating_add(count.min(MAX_REPLICAS));

@@ -6,6 +6,7 @@
 //! ```
 
 mod converge;
+mod count;
 mod discovery;
 mod drift;
 mod leave;

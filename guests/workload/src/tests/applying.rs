@@ -151,6 +151,16 @@ fn a_count_that_the_settings_leave_out_is_never_lowered() {
 }
 
 #[test]
+fn an_apply_with_no_count_repeats_its_own_wish_for_more_and_no_other() {
+    let uncounted = with(settings(3), &["spec", "replicas"], Value::Null);
+    for (wanted, by, applied) in [("5", "stateward/workload", 5), ("1", "stateward/workload", 2), ("5", "helm", 2)] {
+        let paced = running(&settings(2)).annotate(SET, "db", names::WANTED_REPLICAS, wanted);
+        let paced = paced.annotate(SET, "db", names::WANTED_REPLICAS_BY, by);
+        assert_eq!(applied_set(&paced, &uncounted)["spec"]["replicas"], applied, "{wanted} by {by}");
+    }
+}
+
+#[test]
 fn a_switch_to_on_delete_first_removes_the_rolling_update() {
     let on_delete = with(settings(3), &["spec", "updateStrategy"], json!({"type": "OnDelete"}));
     assert_eq!(writes(&running(&settings(3)), &on_delete), ["patch/StatefulSet/db"]);

@@ -28,6 +28,12 @@ fn the_initial_voters_stay_fixed_while_the_first_start_lasts() {
 }
 
 #[test]
+fn a_set_with_no_count_that_is_made_over_old_claims_has_a_voter_for_each() {
+    let uncounted = with(settings(3), &["spec", "replicas"], Value::Null);
+    assert_eq!(config(&step(with_claim(new_group(), 2), &uncounted)), FOUNDING);
+}
+
+#[test]
 fn the_quorum_counts_the_voters_that_exist_and_not_those_wanted() {
     let mut more = settings(3);
     more["sets"]["more"] = set_settings(4);
