@@ -37,7 +37,7 @@ pub use contract::{Action, Ending, Grant, Group, Kind, Lifecycle, Need, Operatio
 pub use module::Module;
 pub use names::listed;
 pub use order::sorted_by_key;
-pub use plan::combine_patches;
+pub use plan::{combine_patches, object};
 pub use quantity::Quantity;
 pub use scene::{MissingSet, Scene};
 pub use serde_json::{Value, json};

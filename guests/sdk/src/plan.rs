@@ -131,8 +131,8 @@ impl Plan {
     }
 }
 
-/// Collecting into a map would bring in a sort.
-pub(crate) fn object<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+/// A JSON object. Collecting into one would bring in a sort, of 5 KB.
+pub fn object<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
     let mut object = serde_json::Map::new();
     object.extend(fields.into_iter().map(|(key, value)| (key.to_owned(), value)));
     Value::Object(object)

@@ -146,7 +146,8 @@ impl<'a> Course<'a> {
 /// Makes the set's annotations say `wish`, if they do not yet.
 pub fn record_wish(plan: &mut Plan, set: &Set, wish: Option<&Wish>) {
     let is_change = |(key, value): &(&str, Option<String>)| set.meta.annotation(key) != value.as_deref();
-    let changes: stateward_sdk::Value = wish::annotations(wish).filter(is_change).collect();
+    let changes =
+        stateward_sdk::object(wish::annotations(wish).filter(is_change).map(|(key, value)| (key, value.into())));
     if changes != json!({}) {
         let reason = if wish.is_some() { "record the wish" } else { "no wish is open" };
         plan.act(Action::patch(set, &json!({"metadata": {"annotations": changes}}), reason));

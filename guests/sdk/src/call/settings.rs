@@ -30,9 +30,14 @@ pub(super) const TLS: &[&str] = &["ca", "serverName"];
 pub(super) const EXPECT: &[&str] = &["status", "fields", "contains"];
 
 /// One request to a pod, or a list of them that run in order. [`Chain::check`] finds its mistakes.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(transparent)]
+#[derive(Clone, Debug)]
 pub struct Chain(pub(super) Value);
+
+impl<'de> Deserialize<'de> for Chain {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        crate::decode::value_from(deserializer).map(Self)
+    }
+}
 
 /// As JSON, which is the same for the same settings.
 impl fmt::Display for Chain {

@@ -29,14 +29,19 @@ pub fn value(text: &str) -> Result<Value, String> {
     view(text).map_err(|error| without_position(&error))
 }
 
+/// In place of `Value::deserialize`, which would be a second visitor.
+pub(crate) fn value_from<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
+    let mut value = Value::Null;
+    Filler(&mut value).deserialize(deserializer).map(|()| value)
+}
+
 /// Reads JSON documents that follow one another.
 pub(crate) fn values(text: &str) -> impl Iterator<Item = serde_json::Result<Value>> {
     struct Document(Value);
 
     impl<'de> Deserialize<'de> for Document {
         fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-            let mut value = Value::Null;
-            Filler(&mut value).deserialize(deserializer).map(|()| Self(value))
+            value_from(deserializer).map(Self)
         }
     }
 
