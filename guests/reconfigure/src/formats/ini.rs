@@ -5,6 +5,8 @@ use super::{
     node::{self, Keys, Node},
 };
 
+const NO_EQUALS_SIGN: &str = "a name is followed by a value with no =";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     /// A comment after a value needs a space before it, and a final backslash continues the line.
@@ -49,7 +51,11 @@ fn entry(line: &str, section: &str, dialect: Dialect) -> Result<(String, Node), 
     };
     match dialect {
         _ if name.is_empty() => Err("a value has no name"),
-        Dialect::Mysql if name.contains([' ', '\t']) => Err("a name is followed by a value with no ="),
+        // Key names are shown, and values never are.
+        Dialect::Plain if name.contains(": ") || (value == Node::no_value() && name.contains([' ', '\t', ':'])) => {
+            Err(NO_EQUALS_SIGN)
+        }
+        Dialect::Mysql if name.contains([' ', '\t', ':']) => Err(NO_EQUALS_SIGN),
         Dialect::Mysql => Ok((format!("{section}{}", mysql_name(name)), value)),
         Dialect::Plain => Ok((format!("{section}{name}"), value)),
     }
