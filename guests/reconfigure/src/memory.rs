@@ -63,6 +63,9 @@ pub struct Restart {
     pub sets: Labels,
     /// The pods that had the old configuration. One is done when it no longer exists, so a crash loses no progress.
     pub stale: Vec<String>,
+    /// When the change was written, if that is known. See [`latecomers`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written_at: Option<Time>,
     /// The fingerprint of the configuration that all the stale pods have, if they have the same.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
@@ -78,6 +81,11 @@ pub struct Push {
     pub keys: Vec<PushedKey>,
     /// The pods that lack some of the keys. The first is the one being called.
     pub stale: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub done: Vec<String>,
+    /// As for a restart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written_at: Option<Time>,
     /// How many of the keys the first stale pod has taken.
     pub taken: usize,
     pub attempt: Attempt,
@@ -169,6 +177,16 @@ impl Restart {
     pub fn is_stale(&self, pod: &Pod) -> bool {
         self.stale.contains(&pod_key(pod))
     }
+}
+
+/// The pods that are older than a change, and not `known`. The view of the pods can lag behind that of a ConfigMap.
+pub fn latecomers<'a>(
+    pods: impl Iterator<Item = &'a Pod>,
+    written_at: Option<Time>,
+    known: &[&Vec<String>],
+) -> Vec<String> {
+    let older = pods.filter(|pod| pod.meta.creation_timestamp.is_some() && pod.meta.creation_timestamp < written_at);
+    older.map(pod_key).filter(|key| !known.iter().any(|known| known.contains(key))).collect()
 }
 
 /// Stands for the pod's UID, in less room.

@@ -31,12 +31,19 @@ pub fn advance(
         Some(format.text_of(value))
     };
     let concerned = scene.sets.iter().filter(|set| push.keys.iter().any(|pushed| value_for(set, pushed).is_some()));
+    // It may exist, with the old value, and not show yet.
+    let missing =
+        concerned.clone().find_map(|set| Some(set.pod_name(set.ordinals().find(|at| set.pod(*at).is_none())?)));
     let pods: Vec<Member> =
         concerned.flat_map(|set| set.live_pods().map(move |pod| Member { set, pod, key: pod_key(pod) })).collect();
 
     loop {
         let stale: Vec<&Member> = pods.iter().filter(|member| push.stale.contains(&member.key)).collect();
-        let Some(Member { set, pod, key }) = next(&stale, settings, push) else { return Ok(true) };
+        let Some(Member { set, pod, key }) = next(&stale, settings, push) else {
+            let Some(pod) = missing else { return Ok(true) };
+            plan.report(Phase::Progressing, format!("SyncUpdate: waiting for {pod} to exist"));
+            return Ok(false);
+        };
         if push.stale.first() != Some(key) {
             push.stale.retain(|other| other != key);
             push.stale.insert(0, key.clone());
@@ -44,6 +51,7 @@ pub fn advance(
         }
         let Some(pushed) = push.keys.get(push.taken) else {
             push.stale.retain(|other| other != key);
+            push.done.push(key.clone());
             (push.taken, push.attempt) = (0, Attempt::default());
             continue;
         };

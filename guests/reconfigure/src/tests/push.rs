@@ -132,3 +132,12 @@ fn only_the_sets_that_use_the_config_map_are_called() {
     let case = Case::unseen(group().set("other", 2).set("db", 1), &format!("{WATCH}\n{PUSH}")).set_spec(volumes).step();
     assert_eq!(case.edit("1mb", "2mb").calls(), ["db-0 maxmemory 2mb"]);
 }
+
+#[test]
+fn a_pod_that_shows_late_is_called_if_it_is_older_than_the_change() {
+    let (case, old_pod) = case(PUSH).changed_while_a_pod_is_unseen("1mb", "2mb");
+    let case = case.accepted().accepted().step();
+    case.assert_idle(Phase::Progressing, "waiting for db-2 to exist");
+    assert_eq!(case.clone().with(|group| group.with(old_pod)).calls(), ["db-2 maxmemory 2mb"]);
+    case.replaced(&[2], "db-a").assert_idle(Phase::Settled, "up to date");
+}

@@ -262,3 +262,11 @@ fn a_view_from_before_a_change_is_not_taken_for_another_change() {
     let restored = rewound.with(|group| group.edit("StatefulGroup", "db", json!({"metadata": {"uid": "restored"}})));
     assert_eq!(restored.noticed().actions(), ["evict db-2"]);
 }
+
+#[test]
+fn a_pod_that_shows_late_is_restarted_if_it_is_older_than_the_change() {
+    let (case, old_pod) = case("policy: Rolling").changed_while_a_pod_is_unseen("io-threads 1", "io-threads 4");
+    let case = case.noticed().replaced(&[0, 1], "db-a").step();
+    assert_eq!(case.clone().with(|group| group.with(old_pod)).noticed().actions(), ["evict db-2"]);
+    case.replaced(&[2], "db-a").assert_idle(Phase::Settled, "up to date");
+}
