@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use stateward_sdk::{
-    Grant, Group, Module, Need, Phase, Plan, Pod, Scene, Set, Verb,
+    Ending, Grant, Group, Module, Need, Phase, Plan, Pod, Scene, Set, Verb,
     call::{Attempt, Chain, Failure, Variables},
     export_module, listed, names,
     view::Target,
@@ -64,6 +64,11 @@ impl Module for Membership {
         let pods: Vec<_> = scene.sets.iter().flat_map(|set| set.live_pods().map(move |pod| (set, pod))).collect();
         let id = round_id(scene, settings, &pods);
         if round.id != id {
+            // An overtaken call could land after this round's, and leave the pod with the older list.
+            if scene.outcomes.iter().any(|outcome| outcome.ending == Ending::Running) {
+                *round = Round::default();
+                return Plan::progressing("waiting for an earlier call to end");
+            }
             *round = Round { id, ..Round::default() };
         }
         continue_round(scene, settings, &pods, round).unwrap_or_else(Plan::blocked)

@@ -110,6 +110,18 @@ fn a_reply_to_an_earlier_peer_list_does_not_count() {
 }
 
 #[test]
+fn a_round_waits_for_a_call_of_the_one_before_even_if_the_peers_change_back() {
+    let shrunk = synchronised().replicas("db", 2);
+    let call = plan(&shrunk);
+    let restored = shrunk.applied(&call).replicas("db", 3);
+    let waiting = plan(&restored);
+    assert_eq!((waiting.message.as_str(), waiting.actions.len()), ("waiting for an earlier call to end", 0));
+    let mut ended = restored.applied(&waiting);
+    ended.outcomes.clear();
+    assert_eq!(settle(ended).1, ["db-0", "db-1", "db-2"]);
+}
+
+#[test]
 fn a_restarted_host_goes_on_from_the_pod_that_it_was_calling() {
     let fixture = group().set("db", 3);
     let fixture = answer(fixture.clone(), &plan(&fixture), None);
