@@ -1,6 +1,5 @@
 //! `cargo campaign`: many fault schedules, and what came of them.
 
-use std::ops::Range;
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::thread;
@@ -18,6 +17,9 @@ struct Args {
     /// The first seed
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// How often to run each, since a seed does not fix the timing
+    #[arg(long, default_value_t = 1)]
+    repeat: usize,
     /// How many run at once
     #[arg(long, default_value_t = 6, value_parser = clap::value_parser!(u8).range(1..))]
     jobs: u8,
@@ -27,7 +29,8 @@ fn main() -> ExitCode {
     let args = Args::parse();
     // Emptying each finished namespace of every kind would take a good part of the processor.
     let cluster = Cluster::start_with_controllers(&CONTROLLERS.replace(",namespace", ""));
-    let seeds = Mutex::new(args.seed..args.seed.saturating_add(args.schedules));
+    let seeds = args.seed..args.seed.saturating_add(args.schedules);
+    let seeds = Mutex::new(seeds.flat_map(|seed| std::iter::repeat_n(seed, args.repeat)));
     let outcomes: Vec<(u64, Option<Tally>)> = thread::scope(|scope| {
         let workers: Vec<_> = (0..args.jobs).map(|_| scope.spawn(|| work(&seeds, &cluster))).collect();
         workers.into_iter().flat_map(|worker| worker.join().expect("a worker only starts threads")).collect()
@@ -44,7 +47,7 @@ fn main() -> ExitCode {
     if failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn work(seeds: &Mutex<Range<u64>>, cluster: &Cluster) -> Vec<(u64, Option<Tally>)> {
+fn work(seeds: &Mutex<impl Iterator<Item = u64>>, cluster: &Cluster) -> Vec<(u64, Option<Tally>)> {
     let run = |seed| {
         let thread = thread::Builder::new().name(format!("seed {seed}"));
         let cluster = cluster.clone();

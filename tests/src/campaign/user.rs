@@ -21,6 +21,15 @@ reconfigure: {configMaps: [{name: db-config}], minReady: 0s, quietPeriod: 0s}
 membership: {calls: [{port: 7000, path: /, body: '${peers}'}]}
 ";
 
+/// Says what was missing when a wait for the end state fails.
+struct Lacking(Option<&'static str>);
+
+impl Drop for Lacking {
+    fn drop(&mut self) {
+        self.0.inspect(|what| eprintln!("the end state lacks: {what}"));
+    }
+}
+
 pub(super) struct User<'a> {
     test: &'a Scenario,
     schedule: &'a Schedule,
@@ -226,36 +235,45 @@ impl<'a> User<'a> {
 
     /// Waits for the state that the same moves lead to with no fault, and approves each release on the way.
     pub fn wait_for_end_state(&mut self) {
-        let test = self.test;
+        let (test, mut lacking) = (self.test, Lacking(None));
         test.wait_for("the end state", || {
             let now = test.now();
             self.promote(&now);
-            self.is_end_state(&now)
+            lacking.0 = self.lack_of_end_state(&now);
+            lacking.0.is_none()
         });
     }
 
-    fn is_end_state(&self, now: &Moment) -> bool {
+    fn lack_of_end_state(&self, now: &Moment) -> Option<&'static str> {
         let (set, group, count) = (now.set("db"), now.group("db"), self.replicas as usize);
         let (size, image) = (self.size(), self.image());
         let told: BTreeMap<_, _> =
             self.servers.received().into_iter().map(|it| (it.pod, it.request.into_body())).collect();
-        let is_right = |pod: &Value| {
-            pod.is_ready()
-                && (pod.image(), pod.revision()) == (&image, set.text("/status/updateRevision"))
-                && self.test.added_at(pod) > self.reconfigured_at
-                && told.get(pod.name()).is_some_and(|peers| peers.split(',').count() == count)
+        let is_up_to_date = |pod: &Value| {
+            pod.is_ready() && (pod.image(), pod.revision()) == (&image, set.text("/status/updateRevision"))
         };
-        let seen = &group["status"]["sets"][0];
-        group.is_ready()
-            && group["status"]["observedGeneration"] == group["metadata"]["generation"]
-            && (seen.text("/uid"), &seen["generation"]) == (set.uid(), &set["metadata"]["generation"])
-            && (set.requested(), set.image()) == (&size, &image)
-            && (set.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete")
-                == self.schedule.set_owns_claims
-            && !set["metadata"]["annotations"].to_string().contains("wanted-")
-            && (now.pods().count(), now.claims().count()) == (count, count)
-            && now.pods().all(is_right)
-            && now.claims().all(|claim| claim.capacity() == size && !claim.is_terminating())
+        let knows_its_peers = |pod: &Value| told.get(pod.name()).is_some_and(|peers| peers.split(',').count() == count);
+        let (seen, when_deleted) =
+            (&group["status"]["sets"][0], set.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted"));
+        let conditions = [
+            (
+                "a ready group",
+                group.is_ready() && group["status"]["observedGeneration"] == group["metadata"]["generation"],
+            ),
+            (
+                "a status of this set",
+                (seen.text("/uid"), &seen["generation"]) == (set.uid(), &set["metadata"]["generation"]),
+            ),
+            ("the set's templates", (set.requested(), set.image()) == (&size, &image)),
+            ("the retention policy", (when_deleted == "Delete") == self.schedule.set_owns_claims),
+            ("a set with no wishes", !set["metadata"]["annotations"].to_string().contains("wanted-")),
+            ("the count of pods and claims", (now.pods().count(), now.claims().count()) == (count, count)),
+            ("pods that are ready and up to date", now.pods().all(is_up_to_date)),
+            ("pods newer than the configuration", now.pods().all(|pod| self.test.added_at(pod) > self.reconfigured_at)),
+            ("pods that know their peers", now.pods().all(knows_its_peers)),
+            ("claims of the size", now.claims().all(|claim| claim.capacity() == size && !claim.is_terminating())),
+        ];
+        conditions.into_iter().find(|(_, holds)| !holds).map(|(what, _)| what)
     }
 
     pub fn account(&self, operator: &Operator) -> Account {
