@@ -171,6 +171,11 @@ spec:
                       type: string
                   type: object
                 type: array
+              foreignSets:
+                description: The sets that the group names, and that belong to another.
+                items:
+                  type: string
+                type: array
               modules:
                 additionalProperties:
                   properties:

@@ -9,7 +9,7 @@ pub fn share() {
     }
 }
 
-/// For after a list, whose pages leave gaps between the little that is kept of them.
+/// For after a list or passes, which leave gaps between the little that is kept of them.
 pub fn release_free_pages() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: it takes no pointer, and locks the arenas itself.

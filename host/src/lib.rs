@@ -21,3 +21,4 @@ pub mod operator;
 pub mod pass;
 pub mod runtime;
 pub mod serve;
+mod tls;

@@ -11,13 +11,10 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::{
-    io::{AsyncRead, AsyncWrite},
-    net::TcpListener,
-};
+use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
-use crate::operator::Metrics;
+use crate::{operator::Metrics, tls::Stream};
 
 pub type Answer = Response<Full<Bytes>>;
 
@@ -45,8 +42,6 @@ where
     H: Fn(Request<Incoming>) -> F + Clone + Send + Sync + 'static,
     F: Future<Output = Answer> + Send + 'static,
 {
-    trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-    impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Most likely out of file descriptors, which spinning would not mend.
@@ -56,7 +51,7 @@ where
         let (tls, handler) = (tls.clone(), handler.clone());
         tokio::spawn(async move {
             stream.set_nodelay(true).ok();
-            let stream: Box<dyn Stream> = match tls {
+            let stream: Stream = match tls {
                 Some(tls) => Box::new(tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await.ok()?.ok()?),
                 None => Box::new(stream),
             };

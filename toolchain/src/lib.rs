@@ -13,7 +13,5 @@ mod guests;
 mod process;
 mod tools;
 
-pub use cache::cache_dir;
 pub use guests::{Component, Guests};
-pub use process::independent_cargo;
 pub use tools::Tool;

@@ -17,7 +17,6 @@ const COMPONENTIZE_PY: &str = "0.25.1";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
     Etcd,
-    Etcdctl,
     KubeApiserver,
     KubeControllerManager,
     Kubectl,
@@ -38,7 +37,6 @@ impl Tool {
     pub fn path(self) -> Result<PathBuf> {
         let (package, program) = match self {
             Self::Etcd => ("etcd=3.4.16", "etcd"),
-            Self::Etcdctl => ("etcd=3.4.16", "etcdctl"),
             Self::KubeApiserver => ("kubernetes-server=1.34.3", "kube-apiserver"),
             Self::KubeControllerManager => ("kubernetes-server=1.34.3", "kube-controller-manager"),
             Self::Kubectl => ("kubernetes-client=1.34.3", "kubectl"),

@@ -10,8 +10,6 @@ use crate::{
     decode,
 };
 
-pub use crate::decode::without_position;
-
 pub trait Module {
     /// The key under a group's `spec.modules`.
     const NAME: &'static str;

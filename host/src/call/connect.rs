@@ -4,20 +4,14 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::redact::Redactor;
-
-pub trait Duplex: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Duplex for T {}
-
-pub type Stream = Box<dyn Duplex>;
+use crate::tls::{Stream, provider};
 
 pub async fn plain(address: SocketAddr) -> Result<Stream, String> {
     match TcpStream::connect(address).await {
@@ -47,11 +41,6 @@ pub async fn tls(address: SocketAddr, ca: &[u8], name: Option<&str>, redactor: &
             Err(format!("TLS failed: {}; check the CA and the server name", redactor.text(&error.to_string())))
         }
     }
-}
-
-#[expect(deprecated, reason = "ring lacks post-quantum algorithms, but is the provider that this binary links")]
-pub fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 fn roots(pem: &[u8]) -> Option<RootCertStore> {

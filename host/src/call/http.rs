@@ -12,10 +12,10 @@ use stateward_sdk::call::BASIC_AUTH;
 use stateward_sdk::contract::{HttpBody, HttpRequest, Part};
 
 use super::answer::{Answer, Status};
-use super::connect::Stream;
 use super::fill::{Place, URL_DATA, Values, within_limit};
 use super::redact::Redactor;
 use super::{MAX_BYTES, too_long};
+use crate::tls::Stream;
 
 pub fn build(
     message: &HttpRequest,

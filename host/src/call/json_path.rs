@@ -38,6 +38,11 @@ fn exceeded_limit(path: &str) -> Option<&'static str> {
             _ => {}
         }
     }
+    // The library compiles the expression again for each node, and no time limit can stop it.
+    let syntax = syntax.replace(char::is_whitespace, "");
+    if syntax.contains("match(") || syntax.contains("search(") {
+        return Some("has a regular expression; compare with ==, or use expect.contains");
+    }
     (syntax.matches("..").count() > 1).then_some("has .. more than once")
 }
 

@@ -15,6 +15,7 @@ mod fill;
 mod http;
 mod json_path;
 mod parts;
+mod reader;
 mod redact;
 mod tcp;
 #[cfg(test)]
@@ -136,7 +137,7 @@ impl<'a> Chain<'a> {
         Ok(answer)
     }
 
-    async fn connect(&self, address: SocketAddr, tls: Option<&Tls>) -> Result<connect::Stream, String> {
+    async fn connect(&self, address: SocketAddr, tls: Option<&Tls>) -> Result<crate::tls::Stream, String> {
         match tls {
             None => connect::plain(address).await,
             Some(tls) => {

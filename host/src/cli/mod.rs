@@ -96,8 +96,7 @@ pub fn main() -> ExitCode {
     let matches = command().bin_name(output::program()).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // This fails only if there is a provider already.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs no second crypto library")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = std::sync::Arc::unwrap_or_clone(crate::tls::provider()).install_default();
     crate::heap::share();
     let runtime = match cli.command {
         // Idle threads' stacks would count towards the compiler's memory cap.

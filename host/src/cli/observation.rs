@@ -11,9 +11,8 @@ use stateward_sdk::{
 };
 
 use crate::{
-    cluster::{Api, Place},
+    cluster::{Api, ApiError, Place},
     group::{Offer, Phase, StatefulGroup},
-    pass::ANOTHERS_SET,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,6 +68,11 @@ fn label_selector(set: &SetRecord) -> String {
     set.selector.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
 }
 
+/// Whether a command that keeps reading should outlast this error, as in a restart of the API server.
+pub fn is_passing(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<ApiError>().is_some_and(|error| error.code.is_none_or(|code| code == 429 || code >= 500))
+}
+
 /// Between two readings: long enough that a large fleet's reader rests most of the time.
 pub async fn rest_since(reading_began: Instant) {
     tokio::time::sleep((reading_began.elapsed() * 4).clamp(Duration::from_millis(500), Duration::from_secs(20))).await;
@@ -101,10 +105,13 @@ impl Observation {
         if status.observed_generation < self.group.meta.generation {
             return Some("the operator has not seen the latest change to the group".into());
         }
-        if self.group.spec.paused || self.message().contains(ANOTHERS_SET) {
+        if self.group.spec.paused {
             return None;
         }
-        let is_news = |set: &&stateward_sdk::Set| !status.sets.contains(&SetRecord::of(set, &self.group.meta.uid));
+        let is_news = |set: &&stateward_sdk::Set| {
+            !status.foreign_sets.contains(&set.meta.name)
+                && !status.sets.contains(&SetRecord::of(set, &self.group.meta.uid))
+        };
         if let Some(set) = self.scene.sets.iter().find(is_news) {
             return Some(format!("the operator has not seen the latest change to set {}", set.meta.name));
         }

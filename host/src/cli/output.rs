@@ -73,7 +73,7 @@ impl Page {
         let widths: Vec<usize> = heading.iter().enumerate().map(|(column, title)| width(column, title)).collect();
         let heading: Vec<String> = heading.iter().map(ToString::to_string).collect();
         for (style, row) in [(DIM, heading)].iter().chain(rows) {
-            let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{:width$}", harmless(cell)));
+            let cells = row.iter().zip(&widths).map(|(cell, width)| padded(&harmless(cell), *width));
             self.text(" ".repeat(indent)).add(*style, cells.collect::<Vec<_>>().join("   ").trim_end()).end();
         }
     }
@@ -92,6 +92,11 @@ impl Page {
     pub fn print_to_stderr(&self) {
         let _ = anstream::stderr().write_all(self.0.as_bytes());
     }
+}
+
+/// `format!` panics on a width above 65,535, and a user's text can set one.
+pub fn padded(text: &str, width: usize) -> String {
+    format!("{text}{}", " ".repeat(width.saturating_sub(text.chars().count())))
 }
 
 /// Without colour.
@@ -185,6 +190,13 @@ mod tests {
         let mut page = Page::default();
         page.line("a\u{1b}[2J\u{9b}b\r\nSettled \u{202e}é");
         assert_eq!(page.0, "a\\u{1b}[2J\\u{9b}b\\r\\nSettled \\u{202e}é\n");
+    }
+
+    #[test]
+    fn a_cell_may_be_of_any_length() {
+        let mut page = Page::default();
+        page.table(0, &["NAME", "SIZE"], &[vec!["x".repeat(70_000), "1Gi".into()]]);
+        assert_eq!(page.to_string().lines().map(str::len).collect::<Vec<_>>(), [70_007, 70_006]);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use std::{io::IsTerminal, net::SocketAddr, num::NonZeroUsize, sync::Arc};
 
 use anyhow::Context;
+use futures::FutureExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
@@ -47,7 +48,21 @@ enum LogFormat {
 
 pub async fn run(args: Args, target: &Target) -> anyhow::Result<()> {
     start_log(args.log_format);
-    let stop = stop_signal()?;
+    let stop = stop_signal()?.shared();
+    let operate = tokio::select! {
+        started = Box::pin(start(args, target, stop.clone())) => started?,
+        () = stop => return Ok(()),
+    };
+    operate.await;
+    Ok(())
+}
+
+/// Can take minutes, and be given up at any point. Gives the work that follows, which ends in good order after `stop`.
+async fn start(
+    args: Args,
+    target: &Target,
+    stop: impl Future<Output = ()>,
+) -> anyhow::Result<impl Future<Output = ()>> {
     let api = target.connect().await?;
     let catalog = Catalog::open(&args.sources).await?;
     catalog.watch()?;
@@ -72,17 +87,10 @@ pub async fn run(args: Args, target: &Target) -> anyhow::Result<()> {
         tokio::spawn(serve::probes(listener, readiness, metrics.clone()));
     }
     tracing::info!(version = env!("CARGO_PKG_VERSION"), ?namespaces, "starting");
-    let (mut stop, gate_is_on) = (std::pin::pin!(stop), registered.is_some());
-    let start = async {
-        cache.start().await;
-        // A group must not report that it is ready while writes to its sets still go by the gate.
-        if let Some(registered) = &mut registered {
-            registered.wait_for(Result::is_ok).await.ok();
-        }
-    };
-    tokio::select! {
-        () = start => {}
-        () = &mut stop => return Ok(()),
+    cache.start().await;
+    // A group must not report that it is ready while writes to its sets still go by the gate.
+    if let Some(registered) = &mut registered {
+        registered.wait_for(Result::is_ok).await.ok();
     }
     let (leader, to_wake) = (metrics.leader.clone(), cache.clone());
     let candidacy = Candidacy::start(&api, &args.lease, move |leads| {
@@ -95,12 +103,14 @@ pub async fn run(args: Args, target: &Target) -> anyhow::Result<()> {
         cache.clone(),
         usage,
     );
-    let operator = Operator::new(cluster, catalog, metrics, args.max_busy_groups.map(NonZeroUsize::get), gate_is_on);
-    operator.run(cache, woken, stop).await;
-    if let Some(candidacy) = candidacy {
-        candidacy.withdraw().await;
-    }
-    Ok(())
+    let operator =
+        Operator::new(cluster, catalog, metrics, args.max_busy_groups.map(NonZeroUsize::get), registered.is_some());
+    Ok(async move {
+        operator.run(cache, woken, stop).await;
+        if let Some(candidacy) = candidacy {
+            candidacy.withdraw().await;
+        }
+    })
 }
 
 fn start_log(format: LogFormat) {

@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
-use stateward_sdk::inventory::Entry;
 
 use super::{Target, output};
 use crate::{
@@ -76,7 +75,7 @@ pub async fn named(api: &Api, namespace: &str, name: &str) -> Result<StatefulGro
 }
 
 fn parse(object: Value) -> Result<StatefulGroup> {
-    Entry::new(object, "").and_then(|entry| StatefulGroup::parse(entry.into())).map_err(|error| anyhow!(error))
+    StatefulGroup::read(object).map_err(|error| anyhow!(error))
 }
 
 /// `namespace/name`.

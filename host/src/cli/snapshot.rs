@@ -1,10 +1,8 @@
 //! `stateward snapshot`.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use serde_json::{Value, json};
-use stateward_sdk::inventory::{Entry, Inventory};
+use stateward_sdk::inventory::Inventory;
 
 use super::{
     Target,
@@ -13,7 +11,6 @@ use super::{
 };
 use crate::{
     cluster::Cluster,
-    pass::Pass,
     runtime::{Catalog, Sources},
 };
 
@@ -47,19 +44,10 @@ pub async fn run(args: Args, target: &Target) -> Result<()> {
             Page::default().add(YELLOW, "warning: ").line(warning).print_to_stderr();
         }
     }
-    let items: Value = objects_of(&pass).iter().map(|entry| entry.json()).collect();
+    let items: Value = pass.objects().iter().map(|entry| entry.json()).collect();
     let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
     match args.output {
         Format::Json => output::print_json(&list).map(drop),
         Format::Yaml => output::print_yaml(&[list]),
     }
-}
-
-/// The group, and what the host and its modules read. An entry holds only the digest of a Secret.
-pub fn objects_of(pass: &Pass) -> Vec<Arc<Entry>> {
-    let (host, mut selected) = (pass.host_reading(), Inventory::default());
-    for need in host.needs.iter().chain(&pass.needs()) {
-        pass.inventory.select(&host.group, need).into_iter().for_each(|entry| selected.insert(entry.clone()));
-    }
-    [&pass.group.entry].into_iter().chain(selected.entries()).cloned().collect()
 }

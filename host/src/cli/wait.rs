@@ -6,14 +6,11 @@ use anyhow::{Result, bail};
 
 use super::{
     Target,
-    observation::{self, Depth, Observation},
+    observation::{self, Depth, Observation, is_passing},
     output::{GREEN, Page},
     selection::{Hints, Selection, title},
 };
-use crate::{
-    cluster::{Api, ApiError},
-    group::Phase,
-};
+use crate::{cluster::Api, group::Phase};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -41,7 +38,6 @@ pub async fn run(args: Args, target: &Target) -> Result<()> {
     loop {
         let reading_began = Instant::now();
         let standings = match read(&args, &api, target).await {
-            // A long wait outlasts a restart of the API server.
             Err(error) if !pending.is_empty() && is_passing(&error) => vec![Standing::Pending(error.to_string())],
             result => result?,
         };
@@ -75,10 +71,6 @@ async fn read(args: &Args, api: &Api, target: &Target) -> Result<Vec<Standing>> 
     let observations = observation::observe(api, groups, args.selection.namespace(target, api), Depth::Sets).await?;
     let hints = Hints::new(target, api);
     Ok(observations.iter().map(|seen| standing(seen, args.or_offered.as_deref(), &hints)).collect())
-}
-
-pub(super) fn is_passing(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<ApiError>().is_some_and(|error| error.code.is_none_or(|code| code == 429 || code >= 500))
 }
 
 fn standing(seen: &Observation, awaited_signal: Option<&str>, hints: &Hints) -> Standing {
@@ -155,10 +147,11 @@ mod tests {
 
     #[test]
     fn a_set_of_another_group_ends_the_wait() {
-        let refusal = json!({"phase": "Blocked", "message": format!("db {} first", crate::pass::ANOTHERS_SET)});
-        let fixture =
-            reported(group().set("db", 3), &refusal).edit(names::GROUP, "db", json!({"status": {"sets": []}}));
-        assert!(matches!(of(&fixture), Standing::Lost(_)));
+        let blocked = reported(group().set("db", 3), &json!({"phase": "Blocked", "message": "db belongs to group a"}));
+        let unseen = blocked.edit(names::GROUP, "db", json!({"status": {"sets": []}}));
+        assert!(matches!(of(&unseen), Standing::Pending(_)));
+        let foreign = unseen.edit(names::GROUP, "db", json!({"status": {"foreignSets": ["db"]}}));
+        assert!(matches!(of(&foreign), Standing::Lost(_)));
     }
 
     #[test]

@@ -14,7 +14,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use stateward_sdk::{Kind, inventory::Entry};
 
-use super::ApiError;
+use super::{ApiError, Shallow};
 
 /// The field manager of the host's writes.
 pub const MANAGER: &str = "stateward";
@@ -245,7 +245,8 @@ impl Api {
             .await
             .map_err(|_| failed(format!("the API server did not answer in {} s", REQUEST_TIMEOUT.as_secs())))?
             .map_err(|error| resource.error(verb, place).caused_by(&error))?;
-        serde_json::from_str(&text).map_err(|error| failed(format!("the answer is not JSON: {error}")))
+        let answer = serde_json::from_str(&text).map_err(|error| failed(format!("the answer is not JSON: {error}")));
+        answer.map(|Shallow(answer)| answer)
     }
 
     pub async fn is_namespaced(&self, kind: &Kind) -> Result<bool, ApiError> {

@@ -15,14 +15,14 @@ fn is_passing(manager: &str) -> bool {
 }
 
 /// What it applied is the host's only while the group owns the set.
-fn is_left_over(manager: &str, set_is_owned: bool) -> bool {
-    is_passing(manager) || (manager == APPLY_MANAGER && !set_is_owned)
+fn is_left_over(manager: &str, set: &Entry) -> bool {
+    let is_owned = set.meta.controller().is_some_and(|owner| owner.kind == names::GROUP);
+    is_passing(manager) || (manager == APPLY_MANAGER && !is_owned)
 }
 
 /// Whether a crash, or a lost race, left the host owning part of a set.
 pub(super) fn has_leftover(entry: &Entry) -> bool {
-    let is_owned = entry.meta.controller().is_some_and(|owner| owner.kind == names::GROUP);
-    entry.as_set().is_some() && entry.managers.iter().any(|manager| is_left_over(manager, is_owned))
+    entry.as_set().is_some() && entry.managers.iter().any(|manager| is_left_over(manager, entry))
 }
 
 pub(super) fn entries(object: &Value) -> &[Value] {
@@ -56,11 +56,10 @@ pub(super) fn replacement(object: &Value, mut managers: Vec<Value>) -> Value {
 }
 
 impl Cluster {
-    /// Drops the host's entries from a set, as the API server last returned it.
-    pub(super) async fn disown(&self, place: Place<'_>, set: &Value) -> Result<(), ApiError> {
-        let mut owners = set["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-        let is_owned = owners.any(|owner| owner["kind"] == names::GROUP);
-        let is_ours = |entry: &Value| entry["manager"].as_str().is_some_and(|manager| is_left_over(manager, is_owned));
+    /// Takes in an object as the API server has just returned it, and drops the host's entries if it is a set.
+    pub(super) async fn disown(&self, set: &Value) -> Result<(), ApiError> {
+        let Some(seen) = self.remember(set.clone()).filter(|seen| has_leftover(seen)) else { return Ok(()) };
+        let is_ours = |entry: &Value| entry["manager"].as_str().is_some_and(|manager| is_left_over(manager, &seen));
         let ours = entries(set).iter().enumerate().rev().filter(|(_, entry)| is_ours(entry));
         let operations: Vec<Value> = ours
             .flat_map(|(index, entry)| {
@@ -71,12 +70,9 @@ impl Cluster {
                 ]
             })
             .collect();
-        if operations.is_empty() {
-            return Ok(());
-        }
         let operations =
             if entries(set).iter().all(is_ours) { replacement(set, Vec::new()) } else { operations.into() };
-        match self.api.json_patch(place, &operations).await {
+        match self.api.json_patch(Place::of(&seen), &operations).await {
             Ok(set) => drop(self.remember(set)),
             // The entries moved. The change that moved them brings another pass, which mends it.
             Err(error) if error.code == Some(422) => {}
@@ -90,10 +86,8 @@ impl Cluster {
         if !has_leftover(set) {
             return Ok(false);
         }
-        let place = Place::of(set);
-        if let Some(live) = self.api.get(place).await? {
-            self.remember(live.clone());
-            self.disown(place, &live).await?;
+        if let Some(live) = self.api.get(Place::of(set)).await? {
+            self.disown(&live).await?;
         }
         Ok(true)
     }

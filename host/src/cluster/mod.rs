@@ -10,6 +10,7 @@ mod read;
 mod record;
 mod recreate;
 mod secrets;
+mod shallow;
 mod usage;
 mod webhooks;
 mod witness;
@@ -23,8 +24,9 @@ pub use error::ApiError;
 pub use lease::{Candidacy, LeaseOptions};
 pub use managers::{APPLY_MANAGER, RECREATE_MANAGER, others_entries};
 pub use read::ReadError;
-pub use recreate::Recreating;
+pub use recreate::{Recreating, resize_templates};
 use serde_json::Value;
+pub use shallow::Shallow;
 use stateward_sdk::inventory::Entry;
 pub use usage::{Usage, UsageOptions};
 

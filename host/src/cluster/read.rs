@@ -20,7 +20,7 @@ pub enum ReadError {
     Api(ApiError),
     /// The host is stopping.
     Interrupted,
-    /// The group has changed since the cache's view of it.
+    /// The group, or an object of it, has changed since the cache's view.
     Outdated,
 }
 

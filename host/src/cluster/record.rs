@@ -24,21 +24,21 @@ impl Cluster {
                 Err(error) if error.is_conflict() && tries_left > 0 => error,
                 Err(error) => return Err(error),
             };
-            let live = self.api.get(place).await?.and_then(|live| StatefulGroup::parse(self.remember(live)?).ok());
-            base =
-                live.filter(|live| live.meta.uid == group.meta.uid && live.status == group.status).ok_or(conflict)?;
+            base = self.with_the_same_status(group).await?.ok_or(conflict)?;
         }
         Ok(())
     }
 
     /// Whether the API server has the group as it is here, but for its metadata. If not, the cache learns of it.
     pub async fn is_current(&self, group: &StatefulGroup) -> Result<bool, ApiError> {
+        Ok(self.with_the_same_status(group).await?.is_some_and(|live| live.meta.generation == group.meta.generation))
+    }
+
+    /// The live group, unless it has been made again or has another status.
+    async fn with_the_same_status(&self, group: &StatefulGroup) -> Result<Option<StatefulGroup>, ApiError> {
         let live = self.api.get(Place::of(&group.entry)).await?;
         let live = live.and_then(|live| StatefulGroup::parse(self.remember(live)?).ok());
-        Ok(live.is_some_and(|live| {
-            (&live.meta.uid, live.meta.generation, &live.status)
-                == (&group.meta.uid, group.meta.generation, &group.status)
-        }))
+        Ok(live.filter(|live| live.meta.uid == group.meta.uid && live.status == group.status))
     }
 
     pub async fn set_finalizer(&self, group: &mut StatefulGroup, present: bool) -> Result<(), ApiError> {

@@ -6,6 +6,8 @@
 //! record ─▶ whenDeleted: Retain ─▶ no claim refers to the set ─▶ orphan delete ─▶ create ─▶ restore managers ─▶ clear
 //! ```
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 use stateward_sdk::{Kind, inventory::Entry, names};
 
@@ -192,10 +194,14 @@ fn successor(recreation: &Recreation, departing_owner: Option<&String>) -> Value
     if let (Some(Value::Array(owners)), Some(uid)) = (set.pointer_mut("/metadata/ownerReferences"), departing_owner) {
         owners.retain(|owner| owner["uid"] != *uid);
     }
+    resize_templates(&mut set, &recreation.sizes);
+    set
+}
+
+pub fn resize_templates(set: &mut Value, sizes: &BTreeMap<String, String>) {
     for template in set.pointer_mut("/spec/volumeClaimTemplates").and_then(Value::as_array_mut).into_iter().flatten() {
-        if let Some(size) = template["metadata"]["name"].as_str().and_then(|name| recreation.sizes.get(name)) {
+        if let Some(size) = template["metadata"]["name"].as_str().and_then(|name| sizes.get(name)) {
             json_patch::merge(template, &json!({"spec": {"resources": {"requests": {"storage": size}}}}));
         }
     }
-    set
 }

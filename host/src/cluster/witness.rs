@@ -4,10 +4,10 @@
 //! whose claims could go with it owns one dependent of the host's, and that one's lost owner is the lasting sign.
 
 use serde_json::json;
-use stateward_sdk::{Kind, names};
+use stateward_sdk::Kind;
 
 use super::{ApiError, Cluster, Place};
-use crate::group::{StatefulGroup, Status};
+use crate::group::{self, StatefulGroup, Status};
 
 fn kind() -> Kind {
     Kind::new("apps/v1", "ControllerRevision")
@@ -24,8 +24,7 @@ impl Cluster {
         if group.status.witness.as_ref() == Some(&name) || meta.is_terminating() {
             return Ok(group.status.witness.clone());
         }
-        let owner = json!({"apiVersion": names::API_VERSION, "kind": names::GROUP, "name": meta.name, "uid": meta.uid, "controller": true});
-        let metadata = json!({"name": name, "ownerReferences": [owner]});
+        let metadata = json!({"name": name, "ownerReferences": [group::as_owner(&meta.name, &meta.uid)]});
         let witness =
             json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "revision": 0, "data": {}});
         match self.api.create(Place::all(&kind, &meta.namespace), &witness).await {

@@ -33,13 +33,9 @@ impl Cluster {
     }
 
     async fn patch_unchecked(&self, seen: &Entry, patch: &Value) -> Result<(), ApiError> {
-        let place = Place::of(seen);
-        let written = self.api.merge_patch(place, patch).await?;
-        self.remember(written.clone());
-        if seen.as_set().is_some() {
-            // The write stands even if this fails, and the next pass tries again.
-            self.disown(place, &written).await.ok();
-        }
+        let written = self.api.merge_patch(Place::of(seen), patch).await?;
+        // The write stands even if this fails, and the next pass tries again.
+        self.disown(&written).await.ok();
         Ok(())
     }
 
@@ -53,7 +49,7 @@ impl Cluster {
                 ..ApiError::unreadable(place, "a group owns nothing outside its namespace".into())
             });
         }
-        let owner = json!({"apiVersion": names::API_VERSION, "kind": names::GROUP, "name": group.name, "uid": group.uid, "controller": true});
+        let owner = group::as_owner(&group.name, &group.uid);
         // A create ignores the version, and no object that exists has this one: so it is created, or it conflicts.
         let mut metadata = seen.map_or_else(|| json!({"resourceVersion": "1"}), preconditions);
         json_patch::merge(

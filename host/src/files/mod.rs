@@ -3,7 +3,7 @@
 mod documents;
 mod sources;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use serde_json::Value;
@@ -12,7 +12,7 @@ use stateward_sdk::{
     names,
 };
 
-use crate::group::StatefulGroup;
+use crate::group::{MAX_MODULES, MAX_SETS, StatefulGroup};
 
 /// Of all files together.
 pub const MAX_MIB: u64 = 256;
@@ -36,6 +36,11 @@ pub fn entries(paths: &[PathBuf], default_namespace: &str) -> Result<Vec<Entry>>
         entries.extend(parse(&text, default_namespace).map_err(|fault| anyhow!("{source}{fault}"))?);
     }
     Ok(entries)
+}
+
+/// The text of one file, under the same limit of size.
+pub fn text(path: &Path) -> Result<String> {
+    sources::Source::File(path.into()).read(&mut (MAX_MIB << 20))
 }
 
 /// The paths, as a message names them.
@@ -106,7 +111,7 @@ fn entry(object: Value, default_namespace: &str) -> Result<Option<Entry>, String
     Ok(Some(entry))
 }
 
-/// What the API server would check.
+/// The mistakes that the API server would refuse, and that a plan would hide.
 fn check_group(entry: &Entry) -> Result<(), String> {
     let refuse = |cause: String| Err(format!("{} {}: {cause}", names::GROUP, entry.meta.name));
     if entry.kind.api_version != names::API_VERSION {
@@ -120,6 +125,9 @@ fn check_group(entry: &Entry) -> Result<(), String> {
     let sets = &group.spec.stateful_sets;
     if sets.is_empty() {
         return refuse("spec.statefulSets is missing or empty; name the sets, as in `statefulSets: [db]`".into());
+    }
+    if sets.len() > MAX_SETS || group.spec.modules.len() > MAX_MODULES {
+        return refuse(format!("a group may have {MAX_SETS} sets and {MAX_MODULES} modules at most"));
     }
     let mut seen = std::collections::BTreeSet::new();
     if let Some(set) = sets.iter().find(|set| !seen.insert(*set)) {

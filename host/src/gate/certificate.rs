@@ -58,7 +58,8 @@ impl Certificates {
     }
 
     pub fn acceptor(&self) -> anyhow::Result<TlsAcceptor> {
-        let config = ServerConfig::builder_with_provider(provider()?).with_safe_default_protocol_versions()?;
+        let config =
+            ServerConfig::builder_with_provider(crate::tls::provider()).with_safe_default_protocol_versions()?;
         Ok(Arc::new(config.with_no_client_auth().with_cert_resolver(self.served.clone())).into())
     }
 
@@ -109,14 +110,10 @@ impl Origin {
             .collect::<Result<_, _>>()
             .context("--gate-cert is not PEM")?;
         let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).context("--gate-key holds no private key in PEM")?;
-        let key =
-            CertifiedKey::from_der(chain, key, &*provider()?).context("--gate-cert and --gate-key are not a pair")?;
+        let key = CertifiedKey::from_der(chain, key, &crate::tls::provider())
+            .context("--gate-cert and --gate-key are not a pair")?;
         Ok(Certificate { key: Arc::new(key), authority, loaded: Instant::now() })
     }
-}
-
-fn provider() -> anyhow::Result<Arc<rustls::crypto::CryptoProvider>> {
-    rustls::crypto::CryptoProvider::get_default().cloned().context("no TLS provider is installed")
 }
 
 fn read(path: &Path) -> anyhow::Result<String> {

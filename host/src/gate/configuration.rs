@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     cluster::{APPLY_MANAGER, MANAGER, RECREATE_MANAGER},
-    group::GROUP_LABEL,
+    group::{GATE_LABEL, GROUP_LABEL},
 };
 
 pub(super) const SETS: &str = "sets";
@@ -16,8 +16,6 @@ pub(super) const NEW_SETS: &str = "new-sets";
 pub(super) const OWN_WRITES: &str = "own-writes";
 pub(super) const SCALE: &str = "scale";
 pub(super) const GROUPS: &str = "groups";
-/// With the value `off`, a set's writes skip the gate.
-pub(super) const GATE_LABEL: &str = "stateward.dev/gate";
 /// Far more than there are hosts. A host whose certificate drops out adds it again.
 const MAX_AUTHORITIES: usize = 16;
 

@@ -4,6 +4,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::cluster::Shallow;
+
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Review {
@@ -13,7 +15,9 @@ pub(super) struct Review {
     #[serde(default)]
     pub name: String,
     pub resource: Resource,
+    #[serde(skip)]
     pub object: Value,
+    #[serde(skip)]
     pub old_object: Option<Value>,
     user_info: User,
     #[serde(default)]
@@ -42,11 +46,11 @@ pub(super) struct Ruling {
 
 impl Review {
     pub fn parse(body: &[u8]) -> serde_json::Result<Self> {
-        #[derive(Deserialize)]
-        struct Envelope {
-            request: Review,
-        }
-        serde_json::from_slice(body).map(|Envelope { request }| request)
+        let Shallow(mut envelope) = serde_json::from_slice(body)?;
+        let review = Self::deserialize(&envelope["request"])?;
+        let mut take = |pointer| envelope.pointer_mut(pointer).map(Value::take).filter(Value::is_object);
+        let object = take("/request/object").ok_or_else(|| serde::de::Error::missing_field("object"))?;
+        Ok(Self { object, old_object: take("/request/oldObject"), ..review })
     }
 
     pub fn user(&self) -> &str {

@@ -6,11 +6,14 @@ use stateward_sdk::inventory::Entry;
 
 use super::{
     Gate,
-    configuration::GATE_LABEL,
     review::{Review, Ruling},
     sets::label,
 };
-use crate::{cluster::Place, group::GROUP_LABEL, pass::Admitted};
+use crate::{
+    cluster::Place,
+    group::{GATE_LABEL, GROUP_LABEL},
+    pass::Admitted,
+};
 
 const TRIES: usize = 5;
 

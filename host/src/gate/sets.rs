@@ -7,12 +7,11 @@ use stateward_sdk::inventory::{Entry, Inventory};
 
 use super::{
     Gate,
-    configuration::GATE_LABEL,
     review::{Review, Ruling},
 };
 use crate::{
     cluster::{self, GroupKey, Place},
-    group::{self, GROUP_LABEL, StatefulGroup},
+    group::{self, GATE_LABEL, GROUP_LABEL, StatefulGroup},
     operator::now,
     pass::{Admitted, SetWrite},
 };

@@ -1,7 +1,7 @@
 use schemars::{Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
 
-use super::Status;
+use super::{MAX_MODULES, MAX_SETS, Status};
 
 /// The CustomResourceDefinition of StatefulGroup.
 pub fn crd() -> Value {
@@ -47,7 +47,7 @@ fn spec_schema() -> Value {
         let name = json!({"type": "string", "maxLength": 63, "pattern": "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"});
         json!({
             "description": description, "type": "array", "items": name,
-            "minItems": min_items, "maxItems": 100, "x-kubernetes-list-type": "set",
+            "minItems": min_items, "maxItems": MAX_SETS, "x-kubernetes-list-type": "set",
         })
     };
     json!({
@@ -74,7 +74,7 @@ fn spec_schema() -> Value {
             "modules": {
                 "description": "The modules to run, each with its settings. `stateward module inspect NAME` lists them.",
                 "type": "object",
-                "maxProperties": 32,
+                "maxProperties": MAX_MODULES,
                 // Server-side apply turns a map that it empties into null.
                 "nullable": true,
                 // Without `nullable`, the API server would drop a module that is named with no settings.

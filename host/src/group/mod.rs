@@ -6,7 +6,8 @@ mod status;
 use std::{ops::Deref, sync::Arc};
 
 pub use crd::crd;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 use stateward_sdk::{Kind, inventory::Entry, names, resource::GroupResource};
 pub use status::{Condition, ModuleStatus, Offer, Phase, RecentError, Recreation, Shadow, Status, Turn};
 
@@ -14,9 +15,18 @@ pub use status::{Condition, ModuleStatus, Offer, Phase, RecentError, Recreation,
 pub const FINALIZER: &str = "stateward.dev/holds";
 /// On what a group owns, and with the gate on, on its sets. The value is the group's name.
 pub const GROUP_LABEL: &str = "stateward.dev/group";
+/// With the value `off`, it takes a set out from behind the gate.
+pub const GATE_LABEL: &str = "stateward.dev/gate";
+pub const MAX_SETS: usize = 100;
+pub const MAX_MODULES: usize = 32;
 
 pub fn kind() -> Kind {
     Kind::new(names::API_VERSION, names::GROUP)
+}
+
+/// The owner reference of what a group owns.
+pub fn as_owner(name: &str, uid: &str) -> Value {
+    json!({"apiVersion": names::API_VERSION, "kind": names::GROUP, "name": name, "uid": uid, "controller": true})
 }
 
 /// Dereferences to the metadata and spec.
@@ -34,18 +44,12 @@ impl StatefulGroup {
             #[serde(default)]
             status: Status,
         }
-        let describe = |error: serde_path_to_error::Error<serde_json::Error>| {
-            let cause = stateward_sdk::module::without_position(error.inner());
-            format!("StatefulGroup {}: {}: {cause}", entry.meta.name, error.path())
-        };
-        let text = || serde_json::Deserializer::from_str(&entry.body);
-        let resource = serde_path_to_error::deserialize(&mut text()).map_err(describe)?;
-        let WithStatus { status } = serde_path_to_error::deserialize(&mut text()).map_err(describe)?;
+        let (resource, WithStatus { status }) = (decode(&entry)?, decode(&entry)?);
         Ok(Self { entry, status, resource })
     }
 
     /// From the object as the API server gives it.
-    pub fn read(object: serde_json::Value) -> Result<Self, String> {
+    pub fn read(object: Value) -> Result<Self, String> {
         Self::parse(Arc::new(Entry::new(object, "")?))
     }
 
@@ -77,6 +81,15 @@ impl StatefulGroup {
         names.dedup();
         names
     }
+}
+
+fn decode<T: DeserializeOwned>(group: &Entry) -> Result<T, String> {
+    // The second, slower reading finds the field.
+    let with_path = |_| serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&group.body));
+    serde_json::from_str(&group.body).or_else(with_path).map_err(|error| {
+        let cause = stateward_sdk::decode::without_position(error.inner());
+        format!("StatefulGroup {}: {}: {cause}", group.meta.name, error.path())
+    })
 }
 
 impl Deref for StatefulGroup {

@@ -15,6 +15,9 @@ pub struct Status {
     pub conditions: Vec<Condition>,
     /// Each set as last seen.
     pub sets: Vec<SetRecord>,
+    /// The sets that the group names, and that belong to another.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub foreign_sets: Vec<String>,
     pub modules: BTreeMap<String, ModuleStatus>,
     /// The last five, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -16,7 +16,7 @@ use std::sync::Arc;
 pub use claims::reason_to_keep;
 pub use rules::{check_grants, check_needs};
 pub use schedule::Schedule;
-pub use shape::check_shape;
+pub use shape::{check_settings, check_shape};
 use stateward_sdk::{
     Action, Group, Need, Operation, Value,
     inventory::{Entry, Inventory},

@@ -2,12 +2,10 @@
 
 use std::collections::HashMap;
 
-use stateward_sdk::{Ending, Operation, Scene, names};
+use stateward_sdk::{Operation, Scene, names};
 
 use super::{Standing, Step, turn};
 use crate::group::Turn;
-
-const YIELDS: &str = " first";
 
 /// Takes the plans of one pass in order.
 pub struct Schedule<'a> {
@@ -15,6 +13,8 @@ pub struct Schedule<'a> {
     pub turn: Option<Turn>,
     /// Why the sets' ranges may be about to grow. No claim goes meanwhile.
     pub doubt_about_ranges: Option<String>,
+    /// The modules that had to leave an object to another.
+    pub yielded: Vec<String>,
     /// The module that writes each object, by kind and name.
     writers: HashMap<(String, String), String>,
     removes_pods: bool,
@@ -24,13 +24,8 @@ pub struct Schedule<'a> {
 
 impl<'a> Schedule<'a> {
     pub fn new(scene: &'a Scene, turn: Option<Turn>, fleet_is_busy: bool) -> Self {
-        let (writers, recreated, doubt_about_ranges) = Default::default();
-        Self { scene, turn, doubt_about_ranges, writers, removes_pods: false, recreated, fleet_is_busy }
-    }
-
-    /// Whether an action ended so because another module wrote its object in that pass.
-    pub fn has_yielded(ending: &Ending) -> bool {
-        matches!(ending, Ending::Deferred(reason) if reason.ends_with(YIELDS))
+        let (yielded, writers, recreated, doubt_about_ranges) = Default::default();
+        Self { scene, turn, doubt_about_ranges, yielded, writers, removes_pods: false, recreated, fleet_is_busy }
     }
 
     /// Defers the first step that cannot go now, and all after it.
@@ -45,14 +40,15 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    fn obstacle(&self, module: &str, step: &Step) -> Option<String> {
+    fn obstacle(&mut self, module: &str, step: &Step) -> Option<String> {
         let action = &step.action;
         if let Some(set) = &self.recreated {
             return Some(format!("{set} is being recreated"));
         }
         let writer = self.writers.get(&(action.kind.name.clone(), action.name.clone()));
         if let Some(writer) = writer.filter(|_| !matches!(action.operation, Operation::Call(_))) {
-            return Some(format!("{writer} writes {}{YIELDS}", action.name));
+            self.yielded.push(module.into());
+            return Some(format!("{writer} writes {} first", action.name));
         }
         if action.operation == Operation::Delete
             && action.kind.is_core(names::CLAIM)

@@ -1,4 +1,4 @@
-//! What any plan must look like, and how large it may be: its parts end up in the group's status.
+//! What any plan must look like, and how large it and the settings may be: their parts end up in the group's status.
 
 use stateward_sdk::{Operation, Plan, Value};
 
@@ -8,6 +8,7 @@ const MAX_OFFERS: usize = 8;
 const MAX_MEMORY_KIB: usize = 64;
 const MAX_DETAILS_KIB: usize = 64;
 const MAX_BODY_KIB: usize = 1024;
+const MAX_SETTINGS_KIB: usize = 512;
 const MAX_TOKEN_BYTES: usize = 256;
 /// Well inside what the host and the API server can read back, once the value is nested in a status.
 const MAX_DEPTH: usize = 64;
@@ -45,6 +46,11 @@ pub fn check_shape(plan: &Plan) -> Result<(), String> {
         .map_err(|cause| super::refusal(action, &cause))?;
     }
     Ok(())
+}
+
+/// Those that a module accepts are kept in the status too.
+pub fn check_settings(settings: &str) -> Result<(), String> {
+    read("its value", settings, MAX_SETTINGS_KIB).map(drop)
 }
 
 fn read_object(what: &str, text: &str, limit_kib: usize) -> Result<(), String> {

@@ -217,6 +217,17 @@ fn the_second_write_to_an_object_is_deferred() {
 }
 
 #[test]
+fn only_a_module_that_left_an_object_to_another_has_yielded() {
+    let fixture = group().set("db", 3);
+    let (scene, evict) = (scene(&fixture), |pod| action(Operation::Evict, POD, pod));
+    let mut schedule = Schedule::new(&scene, None, false);
+    for (module, action) in [("first", evict("db-0")), ("same pod", evict("db-0")), ("no turn", evict("db-1"))] {
+        schedule.add(module, &mut reviewed(&fixture, &[action]).unwrap());
+    }
+    assert_eq!(schedule.yielded, ["same pod"]);
+}
+
+#[test]
 fn one_module_disrupts_while_another_may_replace_an_unready_pod_or_grow_a_claim() {
     let fixture = group().set("db", 3).ready("db-2", false);
     let evict = |pod| action(Operation::Evict, POD, pod);
@@ -273,6 +284,14 @@ fn a_malformed_or_oversized_plan_is_refused() {
         let refusal = check_shape(&plan).unwrap_err();
         assert!(refusal.contains(cause), "{refusal}");
     }
+}
+
+#[test]
+fn settings_that_a_status_could_not_hold_are_refused() {
+    let nested = |levels: usize| format!("{}0{}", r#"{"a":"#.repeat(levels), "}".repeat(levels));
+    assert_eq!(check_settings(&nested(64)), Ok(()));
+    assert!(check_settings(&nested(65)).unwrap_err().contains("nested 64 deep at most"));
+    assert!(check_settings(&json!({"a": "x".repeat(512 << 10)}).to_string()).unwrap_err().contains("512 KiB"));
 }
 
 #[test]

@@ -22,6 +22,7 @@ const CALLS_AT_ONCE: usize = 16;
 pub(super) struct Calls {
     /// By module and action id.
     started: BTreeMap<(String, String), Started>,
+    prepared: BTreeMap<(String, String), (Call, Arc<Entry>)>,
     slots: Arc<Semaphore>,
     wake: Arc<Notify>,
 }
@@ -43,29 +44,45 @@ impl Drop for Started {
 
 impl Calls {
     pub fn new(wake: Arc<Notify>) -> Self {
-        Self { started: BTreeMap::new(), slots: Arc::new(Semaphore::new(CALLS_AT_ONCE)), wake }
+        Self {
+            started: BTreeMap::new(),
+            prepared: BTreeMap::new(),
+            slots: Arc::new(Semaphore::new(CALLS_AT_ONCE)),
+            wake,
+        }
     }
 
-    /// Whether it was started. It is not while the module has yet to hear how the last one of that id ended.
-    pub fn start(&mut self, cluster: &Cluster, module: &str, action: &Action, call: &Call, pod: &Arc<Entry>) -> bool {
+    /// Whether it is to start. It is not while the module has yet to hear how the last one of that id ended.
+    pub fn prepare(&mut self, module: &str, action: &Action, call: &Call, pod: &Arc<Entry>) -> bool {
         let key = (module.to_owned(), action.id.clone());
         if self.started.get(&key).is_some_and(|started| !started.delivered && started.uid == pod.meta.uid) {
             return false;
         }
-        let reply = Arc::new(OnceLock::new());
-        let (cluster, call, target) = (cluster.clone(), call.clone(), pod.clone());
-        let (slots, wake, slot_for_reply) = (self.slots.clone(), self.wake.clone(), reply.clone());
-        let task = tokio::spawn(async move {
-            let _slot = slots.acquire().await;
-            let unanswered =
-                |failure| Reply { failure: Some(failure), answered: false, fields: vec![], extensions: vec![] };
-            let reply = Box::pin(run(&cluster, &call, &target)).await.unwrap_or_else(unanswered);
-            slot_for_reply.get_or_init(|| reply);
-            wake.notify_one();
-        });
-        let (pod, uid) = (pod.meta.name.clone(), pod.meta.uid.clone());
-        self.started.insert(key, Started { pod, uid, reply, delivered: false, task: task.abort_handle() });
+        self.prepared.entry(key).or_insert_with(|| (call.clone(), pod.clone()));
         true
+    }
+
+    pub fn drop_unstarted(&mut self) {
+        self.prepared.clear();
+    }
+
+    /// For once the status is saved. No object shows what a pod was told, so the module's memory has to, and a crash
+    /// must not come between the two.
+    pub fn start_prepared(&mut self, cluster: &Cluster) {
+        for (key, (call, target)) in std::mem::take(&mut self.prepared) {
+            let (pod, uid, reply) = (target.meta.name.clone(), target.meta.uid.clone(), Arc::new(OnceLock::new()));
+            let (cluster, slots, wake, slot_for_reply) =
+                (cluster.clone(), self.slots.clone(), self.wake.clone(), reply.clone());
+            let task = tokio::spawn(async move {
+                let _slot = slots.acquire().await;
+                let unanswered =
+                    |failure| Reply { failure: Some(failure), answered: false, fields: vec![], extensions: vec![] };
+                let reply = Box::pin(run(&cluster, &call, &target)).await.unwrap_or_else(unanswered);
+                slot_for_reply.get_or_init(|| reply);
+                wake.notify_one();
+            });
+            self.started.insert(key, Started { pod, uid, reply, delivered: false, task: task.abort_handle() });
+        }
     }
 
     /// How each call stands, with its module, for the next snapshots.

@@ -142,7 +142,7 @@ impl Operator {
             Operation::Recreate(sizes) => {
                 *recreation = Some(cluster.prepare_recreation(module, seen, sizes).await?.ok_or(Halt::Stale(None))?);
             }
-            Operation::Call(call) => return Ok(state.calls.start(cluster, module, action, call, seen)),
+            Operation::Call(call) => return Ok(state.calls.prepare(module, action, call, seen)),
         }
         state.reverts.note(module, seen, action, Instant::now());
         Ok(true)

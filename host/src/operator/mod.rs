@@ -22,6 +22,7 @@ use stateward_sdk::Time;
 use tokio::{
     sync::{Notify, Semaphore, broadcast::error::RecvError, mpsc, watch},
     task::JoinSet,
+    time::{Instant, sleep_until},
 };
 
 use self::{fleet::Fleet, worker::Worker};
@@ -33,6 +34,8 @@ use crate::{
 
 /// Fewer than the runtime has instances for, which leaves some for the gate.
 const PASSES_AT_ONCE: usize = 8;
+/// From a pass until the memory that it freed is given back.
+const TIDY_AFTER: Duration = Duration::from_secs(5);
 /// Inside a pod's default 30 s of grace.
 const STOP_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -76,7 +79,7 @@ impl Operator {
         let (stopping, mut changes) = (watch::Sender::new(false), operator.catalog.changes());
         let (mut tasks, mut workers) = (JoinSet::new(), HashMap::<GroupKey, Arc<Notify>>::new());
         let mut keys_of_tasks = HashMap::new();
-        let mut stop = std::pin::pin!(stop);
+        let (mut stop, mut tidy_at) = (std::pin::pin!(stop), None);
         operator.count_busy_groups(&cache);
         loop {
             tokio::select! {
@@ -89,6 +92,11 @@ impl Operator {
                         wake
                     });
                     wake.notify_one();
+                    tidy_at.get_or_insert_with(|| Instant::now() + TIDY_AFTER);
+                }
+                () = sleep_until(tidy_at.unwrap_or_else(Instant::now)), if tidy_at.is_some() => {
+                    crate::heap::release_free_pages();
+                    tidy_at = None;
                 }
                 Some(ended) = tasks.join_next_with_id() => {
                     let id = ended.as_ref().map_or_else(tokio::task::JoinError::id, |(id, ())| *id);

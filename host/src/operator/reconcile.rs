@@ -42,6 +42,7 @@ impl Operator {
     ) -> (Next, Status) {
         let (mut next, mut report) = (Next::default(), Report::new(&group, now()));
         let version_seen = group.meta.resource_version.clone();
+        state.calls.drop_unstarted();
         let result = async {
             self.cluster.ask_witness(&mut group).await?;
             report.status.orphaning = group.is_orphaning();
@@ -71,6 +72,9 @@ impl Operator {
         next.is_recreating = status.recreation.is_some();
         let record = async {
             self.cluster.save_status(&mut group, status).await?;
+            if went_well {
+                state.calls.start_prepared(&self.cluster);
+            }
             for event in &events {
                 self.cluster.send_event(&group, event, now()).await;
             }
@@ -121,10 +125,14 @@ impl Operator {
         let pass = self.read(state, group.clone(), detaching).await?;
         let is_dry = group.spec.dry_run && !detaching;
         let history = state.history(&pass);
-        let (pass, Decided { decisions, turn }) = self.decide(pass, history, is_dry).await?;
+        let (pass, Decided { decisions, turn, yielded }) = self.decide(pass, history, is_dry).await?;
+        state.yielded = yielded;
         let modules = group.module_names();
         report.status.modules.retain(|name, _| modules.contains(name));
-        report.status.sets = group.set_records(&pass.own_sets(), &pass.inventory);
+        let own_sets = pass.own_sets();
+        report.status.sets = group.set_records(&own_sets, &pass.inventory);
+        report.status.foreign_sets.clone_from(&group.spec.stateful_sets);
+        report.status.foreign_sets.retain(|set| !own_sets.contains(set));
         report.status.turn = turn.filter(|_| !is_dry);
         if let Some(objection) = pass.objection.as_ref().filter(|_| !detaching) {
             report.finding(Phase::Blocked, objection, Some("Blocked"));
@@ -135,6 +143,9 @@ impl Operator {
             self.record_intent(group, &pass, &decisions, report, detaching).await?;
             for decision in &decisions {
                 results.push(self.execute(state, group, decision).await);
+            }
+            if state.starts_over(&results) {
+                return Err(ReadError::Outdated);
             }
         }
         let finished = self.report_modules(state, &decisions, &mut results, report, next);

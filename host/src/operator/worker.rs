@@ -10,7 +10,14 @@ use stateward_sdk::contract::{Event, Outcome};
 use tokio::sync::{Notify, watch};
 use tracing::Instrument;
 
-use super::{Operator, backoff::Backoff, calls::Calls, reconcile::Next, reverts::Reverts};
+use super::{
+    Operator,
+    backoff::Backoff,
+    calls::Calls,
+    execute::{Executed, Halt},
+    reconcile::Next,
+    reverts::Reverts,
+};
 use crate::{
     cluster::{Cache, GroupKey, Interest},
     group::StatefulGroup,
@@ -21,6 +28,8 @@ const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_s
 const AFTER_FAULT: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_mins(5));
 /// A module that always has something to write, or to ask a pod, is slowed after this many passes in a row.
 const EAGER_PASSES: u32 = 100;
+/// Passes in a row that may leave the status as it is after losing a race.
+const MOST_FALSE_STARTS: u32 = 2;
 /// The shortest wait that a module can ask for.
 const SHORTEST_REQUEUE: Duration = Duration::from_millis(50);
 
@@ -43,6 +52,8 @@ pub(super) struct GroupState {
     pub outcomes: BTreeMap<String, Vec<Outcome>>,
     /// Of each module's last plan.
     pub events: BTreeMap<String, Vec<Event>>,
+    pub yielded: Vec<String>,
+    false_starts: u32,
     /// By module, and whether it is that module's candidate.
     faults: BTreeMap<(String, bool), Faulted>,
 }
@@ -134,8 +145,28 @@ impl Worker {
 
 impl GroupState {
     pub fn new(uid: &str, wake: Arc<Notify>) -> Self {
-        let (interest, reverts, outcomes, events, faults) = Default::default();
-        Self { uid: uid.into(), confirmed: None, interest, calls: Calls::new(wake), reverts, outcomes, events, faults }
+        let (confirmed, interest, reverts, outcomes, events, yielded, false_starts, faults) = Default::default();
+        Self {
+            uid: uid.into(),
+            confirmed,
+            interest,
+            calls: Calls::new(wake),
+            reverts,
+            outcomes,
+            events,
+            yielded,
+            false_starts,
+            faults,
+        }
+    }
+
+    /// Whether the pass did nothing but lose a race, as it often does to the controller's write of a set's status. To
+    /// report that would only delay the next try.
+    pub fn starts_over(&mut self, results: &[Executed]) -> bool {
+        let lost_a_race = results.iter().any(|executed| matches!(executed.halt, Some(Halt::Stale(None))))
+            && results.iter().all(|executed| executed.done.is_empty());
+        self.false_starts = if lost_a_race { self.false_starts.saturating_add(1) } else { 0 };
+        (1..=MOST_FALSE_STARTS).contains(&self.false_starts)
     }
 
     /// The last fault, by digest, of each module that is not to be called yet.
@@ -157,7 +188,7 @@ impl GroupState {
             outcomes.retain(|other| other.id != outcome.id);
             outcomes.push(outcome);
         }
-        History { outcomes, fleet_is_busy: false }
+        History { outcomes, yielded: self.yielded.clone(), fleet_is_busy: false }
     }
 
     /// Gives how long until the module may be called again, if it has failed.

@@ -27,6 +27,8 @@ const ASK_THE_GATE_AGAIN: stateward_sdk::Duration = stateward_sdk::Duration::fro
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub outcomes: BTreeMap<String, Vec<Outcome>>,
+    /// The modules that had to leave an object to another. They go first, so that none starves.
+    pub yielded: Vec<String>,
     /// The group may not start to resize or disrupt now.
     pub fleet_is_busy: bool,
 }
@@ -70,6 +72,8 @@ pub struct Decided {
     pub decisions: Vec<Decision>,
     /// Who has the turn to disrupt once they are.
     pub turn: Option<Turn>,
+    /// For the next pass's history.
+    pub yielded: Vec<String>,
 }
 
 pub struct Decision {
@@ -97,12 +101,10 @@ impl Pass {
         let idle = self.reason_to_idle().or_else(|| scene.as_ref().err().cloned().map(Trouble::Blocked));
         let decide = |assignment| self.decide_one(assignment, idle.as_ref(), now, history);
         let mut decisions: Vec<Decision> = self.assignments.iter().map(decide).collect();
-        // A module whose write was deferred goes first, so that none starves.
-        decisions.sort_by_key(|decision| {
-            let mut outcomes = history.outcomes.get(&decision.name).into_iter().flatten();
-            !outcomes.any(|outcome| Schedule::has_yielded(&outcome.ending))
-        });
-        let Ok(scene) = scene else { return Decided { decisions, turn: self.group.status.turn.clone() } };
+        decisions.sort_by_key(|decision| !history.yielded.contains(&decision.name));
+        let Ok(scene) = scene else {
+            return Decided { decisions, turn: self.group.status.turn.clone(), yielded: Vec::new() };
+        };
         let goes_on = |turn: &Turn| {
             let holder = decisions.iter().find(|decision| decision.name == turn.module && !decision.departure);
             let is_at_work = |holder: &Decision| turn.by_call && holder.plan.phase == Phase::Progressing;
@@ -115,7 +117,7 @@ impl Pass {
         for decision in &mut decisions {
             schedule.add(&decision.name, &mut decision.steps);
         }
-        Decided { decisions, turn: schedule.turn }
+        Decided { decisions, turn: schedule.turn, yielded: schedule.yielded }
     }
 
     fn reason_to_idle(&self) -> Option<Trouble> {

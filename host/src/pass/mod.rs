@@ -12,11 +12,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 pub use admit::{Admitted, SetWrite};
 pub use decide::{Decided, Decision, History, Trouble};
-pub use objection::ANOTHERS_SET;
 pub use shadow::Comparison;
 use stateward_sdk::{
     Group, Lifecycle, Need, Scene, Time,
-    inventory::Inventory,
+    inventory::{Entry, Inventory},
     resource::{Reading, refused_settings},
 };
 
@@ -126,6 +125,15 @@ impl Pass {
         Reading { needs: vec![Need::sets(&group), Need::pods(), Need::claims()], group, settings: String::new() }
     }
 
+    /// The group, and what the host and its modules read. An entry holds only the digest of a Secret.
+    pub fn objects(&self) -> Vec<Arc<Entry>> {
+        let (host, mut selected) = (self.host_reading(), Inventory::default());
+        for need in host.needs.iter().chain(&self.needs()) {
+            self.inventory.select(&host.group, need).into_iter().for_each(|entry| selected.insert(entry.clone()));
+        }
+        [&self.group.entry].into_iter().chain(selected.entries()).cloned().collect()
+    }
+
     /// Everything that the modules ask to read, each need once.
     pub fn needs(&self) -> Vec<Need> {
         let mut needs = Vec::new();
@@ -171,8 +179,9 @@ impl Assignment {
 }
 
 fn read(module: &Module, group: &Group, settings: &str) -> Result<Reading, Trouble> {
-    let needs = module.needs(group, settings).map_err(|fault| Trouble::Fault(fault.to_string()))?;
-    let needs = needs.map_err(|error| Trouble::Blocked(refused_settings(&module.description.name, &error)))?;
+    let refused = |error: String| Trouble::Blocked(refused_settings(&module.description.name, &error));
+    guard::check_settings(settings).map_err(refused)?;
+    let needs = module.needs(group, settings).map_err(|fault| Trouble::Fault(fault.to_string()))?.map_err(refused)?;
     guard::check_needs(&module.description.grants, &needs, group).map_err(Trouble::Refused)?;
     Ok(Reading { group: group.clone(), settings: settings.into(), needs })
 }

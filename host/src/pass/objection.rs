@@ -4,9 +4,6 @@ use stateward_sdk::inventory::Inventory;
 
 use crate::group::StatefulGroup;
 
-/// Part of the objection to a set that the group will keep no record of.
-pub const ANOTHERS_SET: &str = "belongs to group";
-
 pub(super) fn to_group(group: &StatefulGroup, inventory: &Inventory) -> Option<String> {
     let sets = &group.spec.stateful_sets;
     if sets.is_empty() {
@@ -22,7 +19,7 @@ pub(super) fn to_group(group: &StatefulGroup, inventory: &Inventory) -> Option<S
     }
     sets.iter().find_map(|set| {
         let owner = other_owner(group, set, inventory)?;
-        Some(format!("spec.statefulSets: \"{set}\" {ANOTHERS_SET} {owner}; take it out of one of the two"))
+        Some(format!("spec.statefulSets: \"{set}\" belongs to group {owner}; take it out of one of the two"))
     })
 }
 

@@ -10,13 +10,7 @@ use anyhow::Context;
 use parking_lot::{Mutex, RwLock};
 use tokio::{sync::broadcast, task::spawn_blocking};
 
-use super::{
-    Module, Sources,
-    directory::Directory,
-    family::Versions,
-    loader::Loader,
-    sources::{Fetching, Given},
-};
+use super::{Module, Sources, directory::Directory, family::Versions, loader::Loader, sources::Given};
 
 /// The modules at hand. A file in `--modules-dir` comes before a `--module`, and that before the bundled one.
 #[derive(Clone)]
@@ -32,11 +26,6 @@ pub(super) struct Shelves {
 }
 
 impl Catalog {
-    /// Only the bundled modules.
-    pub fn bundled() -> anyhow::Result<Self> {
-        Self::assemble(Fetching::default().loader(), Vec::new(), &Sources::default())
-    }
-
     /// This module and no other, with the grants that it asks for.
     pub fn only(module: Arc<Module>) -> Self {
         Self(Arc::new(Shelves::new(Loader::default(), [(module.description.name.clone(), module)].into())))

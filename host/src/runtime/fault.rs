@@ -20,21 +20,6 @@ pub enum Fault {
     Malformed(String),
 }
 
-impl Fault {
-    /// One word, for a metric's label.
-    pub fn kind(&self) -> &'static str {
-        match self {
-            Self::Deadline => "deadline",
-            Self::Memory => "memory",
-            Self::Stack => "stack",
-            Self::Trap(_) => "trap",
-            Self::Import(_) => "import",
-            Self::AnswerTooLarge => "size",
-            Self::Malformed(_) => "malformed",
-        }
-    }
-}
-
 impl From<wasmtime::Error> for Fault {
     fn from(error: wasmtime::Error) -> Self {
         if let Some(fault) = error.downcast_ref::<Self>() {

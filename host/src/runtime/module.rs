@@ -4,7 +4,6 @@ use std::{collections::VecDeque, fmt};
 
 use anyhow::{Context, bail, ensure};
 use parking_lot::Mutex;
-use serde::de::IgnoredAny;
 use stateward_sdk::contract::{Admission, Description, Group, Need, Plan, Snapshot, Verdict};
 use wasmtime::component::{Component, ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Linker, Lower};
 
@@ -122,7 +121,7 @@ fn check(description: &Description) -> anyhow::Result<()> {
         granted.chain([version, summary]).all(is_a_line),
         "its version, summary and grants must each be one line of at most {MAX_LINE_BYTES} bytes"
     );
-    serde_json::from_str::<IgnoredAny>(settings_schema).context("its settings schema is not JSON")?;
+    serde_json::from_str::<serde_json::Value>(settings_schema).context("its settings schema is not JSON")?;
     Ok(())
 }
 

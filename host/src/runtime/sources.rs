@@ -29,8 +29,8 @@ pub struct Sources {
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Fetching {
-    /// Where compiled and pulled modules are kept [default: stateward in the user's cache directory]
-    #[arg(long, value_name = "DIR", env = "STATEWARD_CACHE", hide_env_values = true)]
+    /// Where compiled and pulled modules are kept [default: $STATEWARD_CACHE, or stateward in the user's cache directory]
+    #[arg(long, value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
     /// A registry to reach without TLS, as one on loopback is. May be repeated
     #[arg(long, value_name = "HOST[:PORT]")]
@@ -69,7 +69,8 @@ impl Fetching {
     pub(super) fn loader(&self) -> Loader {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let users_cache = || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-        Loader::new(self.cache_dir.clone().or_else(|| Some(users_cache()?.join("stateward"))).as_deref())
+        let named = self.cache_dir.clone().or_else(|| variable("STATEWARD_CACHE"));
+        Loader::new(named.or_else(|| Some(users_cache()?.join("stateward"))).as_deref())
     }
 }
 

@@ -191,3 +191,18 @@ fn object_named(request: &Request, resource: &str) -> Option<String> {
     let selected = query.split('&').find_map(|pair| pair.strip_prefix("fieldSelector=metadata.name="));
     request.path.split_once(&format!("/{resource}/")).map(|(_, name)| name).or(selected).map(String::from)
 }
+
+#[test]
+fn no_pod_is_called_until_the_memory_of_it_is_saved() {
+    let test = Scenario::new();
+    let server = PodServer::start(&test, &["db-0", "db-1"], PORT, |_| Some(response(200, "")));
+    calling(&test, "db", "{port: PORT}");
+    test.wait_ready("db", 2);
+    let refuse = |request: &Request| if request.path.ends_with("/status") { Fault::Refuse(500) } else { Fault::None };
+    let operator = test.operator_options().proxy(|proxy| proxy.intercept(refuse)).start();
+    wait_until("four tries", || operator.proxy().count(|request| request.status == Some(500)) >= 4);
+    assert!(server.received().is_empty(), "{:?}", server.received());
+    operator.proxy().intercept(|_| Fault::None);
+    test.wait_settled("db");
+    assert_eq!(server.received().len(), 2);
+}

@@ -228,3 +228,41 @@ fn a_recreate_gives_the_retention_policy_back_though_its_field_ownership_is_drop
     test.wait_for("the new set", || test.get("sts", "db").requested() == "2Gi");
     assert_eq!(test.get("sts", "db").text(policy), "Delete");
 }
+
+#[test]
+fn an_object_that_is_nested_too_deep_to_read_whole_stops_no_other_group() {
+    // The tests' own watches could not read it.
+    let test = Scenario::on(&Cluster::start());
+    let nested = format!("{}1{}", r#"{"a":"#.repeat(200), "}".repeat(200));
+    let create_deep = |name: &str| {
+        let deep = group(name, "modules: {workload: {sets: NESTED}}").to_string().replace("\"NESTED\"", &nested);
+        test.kubectl_with_input("create -n default -f -", deep).ok();
+    };
+    create_deep("listed");
+    let _operator = test.operator_options().all_namespaces().start();
+    test.apply(StatefulSet::new("db").replicas(1));
+    test.apply(group("db", GROW));
+    test.wait_for("the claim to grow", || test.now().claim("data-db-0").capacity() == "2Gi");
+    create_deep("watched");
+    for name in ["listed", "watched"] {
+        let status = || test.stateward(["status", name, "-n", "default"]).ok();
+        test.wait_for("the refusal", || status().contains("its value may be nested 64 deep at most"));
+    }
+    assert!(test.stateward("status -A").ok().contains("listed"));
+}
+
+#[test]
+fn a_write_that_loses_a_race_is_tried_again_before_anything_is_reported() {
+    let test = with_sets(&["db"]);
+    let operator = test.operator();
+    let lose = |request: &Request| {
+        if request.is_write() && request.is_for("persistentvolumeclaims") { Fault::Refuse(409) } else { Fault::None }
+    };
+    operator.proxy().intercept(lose);
+    test.apply(group("db", "modules: {storage-scaler: {sizes: {data: 2Gi}, updateTemplate: Never}}"));
+    test.wait_phase("db", "storage-scaler", "Progressing");
+    wait_until("four tries", || operator.proxy().count(|request| request.status == Some(409)) >= 4);
+    let lost: Vec<bool> =
+        operator.writes().iter().map(|write| write.status == Some(409)).skip_while(|lost| !lost).collect();
+    assert_eq!(lost[..4], [true, true, true, false], "{:?}", operator.writes());
+}

@@ -138,7 +138,35 @@ fn an_orphaning_delete_or_taking_the_module_out_leaves_everything_for_the_next_g
     test.wait_settled("db");
     test.patch("sfg", "db", "spec: {modules: {workload: null}}");
     test.wait_for("the group to give them up", || owners() == [0; 3]);
+    let managers = || test.get("sts", "db")["metadata"]["managedFields"].to_string();
+    test.wait_for("the host to own no field", || !managers().contains("\"manager\":\"stateward"));
     test.delete("sfg", "db");
     test.wait_gone("sfg", "db");
     assert_eq!((uids(), test.uids("pod"), test.uids("pvc")), (before, pods, claims));
+}
+
+#[test]
+fn a_set_with_no_count_is_paced_back_over_all_its_claims_though_it_changes_on_the_way() {
+    let (test, _) = small();
+    edit_spec(&test, "{replicas: 4}");
+    test.wait_ready("db", 4);
+    edit_spec(&test, "{replicas: null}");
+    let pacing = "upscale-limiter: {step: 1}, pvc-gc: {whenScaled: Delete, gracePeriod: 0s}";
+    test.patch("sfg", "db", format!("spec: {{voters: null, modules: {{{pacing}}}}}"));
+    test.wait_settled("db");
+    let claims = test.uids("pvc");
+
+    test.kubelet().ready_when(|_, _| false);
+    // A new set is not paced over pods that still run.
+    test.patch("sfg", "db", "spec: {paused: true}");
+    test.wait_phase("db", "workload", "Waiting");
+    test.delete("sts", "db");
+    test.wait_for("the pods to go", || test.list("pod").is_empty());
+    test.patch("sfg", "db", "spec: {paused: false}");
+    test.wait_for("the set to start again at one pod", || test.now().set("db")["spec"]["replicas"] == 1);
+    edit_spec(&test, "{revisionHistoryLimit: 3}");
+    test.wait_for("the new field", || test.now().set("db")["spec"]["revisionHistoryLimit"] == 3);
+    test.kubelet().ready_when(|_, _| true);
+    test.wait_ready("db", 4);
+    assert_eq!(test.uids("pvc"), claims);
 }

@@ -115,7 +115,7 @@ fn authority() -> CertifiedIssuer<'static, KeyPair> {
 async fn https_trusts_only_the_given_ca_for_the_given_name() {
     let (ca, key) = (authority(), KeyPair::generate().unwrap());
     let certificate = CertificateParams::new(["db.example".into()]).unwrap().signed_by(&key, &ca).unwrap();
-    let config = rustls::ServerConfig::builder_with_provider(crate::call::connect::provider())
+    let config = rustls::ServerConfig::builder_with_provider(crate::tls::provider())
         .with_safe_default_protocol_versions()
         .unwrap()
         .with_no_client_auth()

@@ -23,11 +23,13 @@ fn a_call_beyond_the_limits_is_refused_with_the_cause() {
         (field("$[*,*]"), "several selectors"),
         (field("$[?$.*]"), "$ inside a filter"),
         (field("$[?((((@))))]"), "more than 4 deep"),
+        (field("$[?match(@, 'a')]"), "has a regular expression"),
+        (field("$[?!search (@, 'a')]"), "has a regular expression"),
     ] {
         let refusal = check(&written(&yaml, 1, &"x".repeat(600_000))).unwrap_err();
         assert!(refusal.contains(cause), "{refusal}");
     }
-    assert_eq!(check(&written(&field("$..a[?match(@.b, '[[[[,$..')]"), 1, "")), Ok(()));
+    assert_eq!(check(&written(&field("$..a[?@.match=='match([[[[,$..']"), 1, "")), Ok(()));
 }
 
 #[test]

@@ -42,7 +42,7 @@ fn text(value: &[Part]) -> String {
     let piece = |part: &Part| match part {
         Part::Verbatim(text) | Part::Text(text) => text.clone(),
         Part::Secret((secret, key)) => format!("${{secret:{secret}/{key}}}"),
-        Part::Reply((request, path)) => format!("${{reply {request}:{path}}}"),
+        Part::Reply((request, path)) => format!("${{reply[{request}]:{path}}}"),
     };
     value.iter().map(piece).collect()
 }

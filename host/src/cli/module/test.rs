@@ -1,5 +1,4 @@
 use std::{
-    fs, io,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -86,10 +85,10 @@ fn check(module: &Arc<Module>, file: &Path, args: &Args) -> Result<Finding> {
 }
 
 fn read(path: &Path) -> Result<Option<Expected>> {
-    let text = match fs::read_to_string(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        text => text?,
-    };
+    if !path.exists() {
+        return Ok(None);
+    }
+    let text = crate::files::text(path)?;
     let documents = serde_saphyr::from_multiple(&text).map_err(|error| anyhow!("{}", error.without_snippet()))?;
     let [expected] = documents.try_into().map_err(|_: Vec<Expected>| anyhow!("it must hold one document"))?;
     Ok(Some(expected))

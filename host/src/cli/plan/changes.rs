@@ -34,15 +34,7 @@ pub fn result_of(action: &Action, seen: &Entry) -> Option<Value> {
     match &action.operation {
         Operation::Patch(_) => return Some(guard::patched(seen, action)),
         Operation::Apply(_) => manifest::merge(&mut object, &action.body()?, false),
-        Operation::Recreate(sizes) => {
-            for template in object.pointer_mut("/spec/volumeClaimTemplates")?.as_array_mut()? {
-                if let Some((_, size)) =
-                    sizes.iter().find(|(name, _)| Some(name.as_str()) == manifest::name_of(template))
-                {
-                    *template.pointer_mut("/spec/resources/requests/storage")? = size.as_str().into();
-                }
-            }
-        }
+        Operation::Recreate(sizes) => crate::cluster::resize_templates(&mut object, &sizes.iter().cloned().collect()),
         Operation::Delete | Operation::Evict | Operation::Call(_) => return None,
     }
     Some(object)

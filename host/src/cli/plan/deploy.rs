@@ -16,11 +16,10 @@ use super::{
     source::Source,
 };
 use crate::{
-    group::GROUP_LABEL,
+    group::{GATE_LABEL, GROUP_LABEL},
     pass::{Pass, SetWrite},
 };
 
-const GATE_LABEL: &str = "stateward.dev/gate";
 /// The API server refuses to change these in a StatefulSet.
 const IMMUTABLE: [&str; 4] = ["selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates"];
 

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     guard::{self, Standing, Step},
-    pass::{Decision, History, Pass},
+    pass::{Decided, Decision, History, Pass},
     runtime::Catalog,
 };
 
@@ -34,20 +34,21 @@ pub struct Later {
     pub changes: Vec<Change>,
 }
 
-pub fn after(first: &Pass, decisions: &[Decision], catalog: &Catalog, start: Time) -> Result<Vec<Later>> {
+pub fn after(first: &Pass, decided: &Decided, catalog: &Catalog, start: Time) -> Result<Vec<Later>> {
     let key = |action: &Action| (guard::describe(action), action.irreversible.is_some(), action.disrupts);
-    let mut known: BTreeSet<_> = decisions.iter().flat_map(|decision| &decision.plan.actions).map(key).collect();
+    let mut known: BTreeSet<_> =
+        decided.decisions.iter().flat_map(|decision| &decision.plan.actions).map(key).collect();
     let (mut world, mut later, mut now) = (World::of(first), Vec::new(), start);
-    let (mut history, mut timer) = carry_out(&mut world, decisions);
+    let (mut history, mut timer) = carry_out(&mut world, decided);
     for count in 1..=MAX_PASSES {
         let (paced, before) = (count <= PACED_PASSES, world.clone());
         let deletions = world.react(paced, now).map_err(|error| anyhow!(error))?;
         now = now + timer.unwrap_or_default().max(now.since(start)).max(LEAST_STEP);
         let pass = world.pass(catalog).map_err(|error| anyhow!(error))?;
-        let decisions = pass.decide(now, &history).decisions;
+        let decided = pass.decide(now, &history);
         let by_kubernetes =
             deletions.into_iter().map(|action| Later { actor: "Kubernetes".into(), action, changes: Vec::new() });
-        let by_modules = decisions.iter().flat_map(|decision| {
+        let by_modules = decided.decisions.iter().flat_map(|decision| {
             due(decision).map(|Step { action, seen, .. }| Later {
                 actor: decision.name.clone(),
                 action: action.clone(),
@@ -55,7 +56,7 @@ pub fn after(first: &Pass, decisions: &[Decision], catalog: &Catalog, start: Tim
             })
         });
         later.extend(by_kubernetes.chain(by_modules).filter(|later| known.insert(key(&later.action))));
-        (history, timer) = carry_out(&mut world, &decisions);
+        (history, timer) = carry_out(&mut world, &decided);
         if !paced && timer.is_none() && world == before {
             break;
         }
@@ -68,8 +69,8 @@ fn due(decision: &Decision) -> impl Iterator<Item = &Step> {
 }
 
 /// Every write and call succeeds. Gives what the next pass hears of that, and the longest timer that was asked for.
-fn carry_out(world: &mut World, decisions: &[Decision]) -> (History, Option<Duration>) {
-    let mut history = History::default();
+fn carry_out(world: &mut World, Decided { decisions, yielded, .. }: &Decided) -> (History, Option<Duration>) {
+    let mut history = History { yielded: yielded.clone(), ..History::default() };
     for decision in decisions {
         due(decision).for_each(|step| world.write(step));
         let is_done = !decision.steps.iter().any(|step| matches!(step.standing, Standing::Deferred(_)));

@@ -98,9 +98,9 @@ pub async fn run(args: Args, target: &Target) -> Result<()> {
             title(&pass.group),
             pass.group.spec.stateful_sets.join(", "),
         );
-        let decisions = pass.decide(now, &History::default()).decisions;
-        let later = forecast::after(&pass, &decisions, &catalog, now)?;
-        previews.push(Preview { pass, deployed, decisions, later });
+        let decided = pass.decide(now, &History::default());
+        let later = forecast::after(&pass, &decided, &catalog, now)?;
+        previews.push(Preview { pass, deployed, decisions: decided.decisions, later });
     }
     let is_forbidden = |action: &Action| args.fail_on.iter().any(|verb| verb == action.operation.verb().as_str());
     match args.output {

@@ -11,7 +11,6 @@ use stateward_sdk::{
 
 use super::changes;
 use crate::{
-    cli::snapshot,
     group::{self, StatefulGroup},
     guard::Step,
     pass::{Decision, Pass},
@@ -37,7 +36,7 @@ impl World {
     pub fn of(pass: &Pass) -> Self {
         let mut group = pass.group.entry.json();
         json_patch::merge(&mut group, &json!({"spec": {"paused": null}, "status": {"recreation": null}}));
-        let entries = snapshot::objects_of(pass).into_iter().filter(|entry| entry.kind != group::kind());
+        let entries = pass.objects().into_iter().filter(|entry| entry.kind != group::kind());
         let mut objects: BTreeMap<_, _> =
             entries.map(|entry| (key(&entry.kind, &entry.meta.name), entry.json())).collect();
         if let Some(recreation) = &pass.group.status.recreation {
@@ -47,7 +46,7 @@ impl World {
     }
 
     fn read(&self) -> Result<(StatefulGroup, Inventory), String> {
-        let group = StatefulGroup::parse(Entry::new(self.group.clone(), "")?.into())?;
+        let group = StatefulGroup::read(self.group.clone())?;
         let mut inventory = Inventory::default();
         for object in self.objects.values() {
             inventory.insert(Entry::new(object.clone(), &group.meta.namespace)?);

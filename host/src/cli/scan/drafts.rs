@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use stateward_sdk::names;
+use stateward_sdk::{inventory::Inventory, names};
 
 use super::findings::{Cause, Findings, Subject};
+use crate::group;
 
 /// One for each set that has a finding and no group.
-pub fn drafts(findings: &Findings) -> Vec<Value> {
+pub fn drafts(findings: &Findings, inventory: &Inventory) -> Vec<Value> {
     let mut modules: BTreeMap<(String, String), Value> = BTreeMap::new();
     let mut propose = |subject: &Subject, settings: Value| {
         if let (Some(set), None) = (&subject.set, &subject.group) {
@@ -26,9 +27,17 @@ pub fn drafts(findings: &Findings) -> Vec<Value> {
     for rollout in &findings.stuck_rollouts {
         propose(&rollout.subject, json!({"batch-release": {"steps": [{"replicas": 1, "pause": "manual"}]}}));
     }
+    let drafted: Vec<_> = modules.keys().cloned().collect();
     let draft = |((namespace, set), modules): ((String, String), Value)| {
+        // Applying the draft must not replace a group that has the set's name.
+        let mut names = [set.clone()].into_iter().chain((2..u32::MAX).map(|number| format!("{set:.55}-{number}")));
+        let is_free = |name: &String| {
+            inventory.get(&group::kind(), &namespace, name).is_none()
+                && (*name == set || !drafted.contains(&(namespace.clone(), name.clone())))
+        };
+        let name = names.find(is_free);
         let spec = json!({"statefulSets": [set], "dryRun": true, "modules": modules});
-        let metadata = json!({"name": set, "namespace": namespace});
+        let metadata = json!({"name": name, "namespace": namespace});
         json!({"apiVersion": names::API_VERSION, "kind": names::GROUP, "metadata": metadata, "spec": spec})
     };
     modules.into_iter().map(draft).collect()

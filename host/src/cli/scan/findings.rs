@@ -254,6 +254,16 @@ mod tests {
     }
 
     #[test]
+    fn a_draft_does_not_take_the_name_of_a_group_that_exists() {
+        let fixture = scaled_down().edit(names::GROUP, "db", json!({"spec": {"statefulSets": ["other"]}}));
+        let drafts = super::super::drafts::drafts(&scanned(&fixture), &inventory(&fixture));
+        assert_eq!(
+            (&drafts[0]["metadata"]["name"], &drafts[0]["spec"]["statefulSets"]),
+            (&json!("db-2"), &json!(["db"]))
+        );
+    }
+
+    #[test]
     fn a_claim_that_is_used_wanted_or_kept_is_not_left_over() {
         for fixture in [
             group().set("db", 2).replicas("db", 1),

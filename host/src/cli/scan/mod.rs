@@ -50,7 +50,7 @@ pub async fn run(args: Args, target: &Target) -> Result<()> {
         (files::read(&args.files, target.offline_namespace())?, files::names(&args.files))
     };
     let findings = findings::scan(&inventory, super::now(), args.stuck_after);
-    let drafts = drafts::drafts(&findings);
+    let drafts = drafts::drafts(&findings, &inventory);
     match args.output {
         Format::Text => report(&findings, &place, !drafts.is_empty()).print(),
         Format::Json => output::print_json(&serde_json::to_value(findings)?).map(drop),

@@ -11,10 +11,9 @@ use serde_json::{Value, json};
 use self::sets::SetSummary;
 use super::{
     Target,
-    observation::{self, Depth, Observation},
+    observation::{self, Depth, Observation, is_passing},
     output::{self, DIM, Format, Page, RED},
     selection::{Hints, Selection},
-    wait::is_passing,
 };
 use crate::cluster::Api;
 

@@ -9,7 +9,7 @@ use super::sets::{ClaimSummary, PodSummary, Revision, SetSummary};
 use crate::{
     cli::{
         observation::Observation,
-        output::{BOLD, CYAN, DIM, GREEN, Page, RED, YELLOW, phase_style},
+        output::{BOLD, CYAN, DIM, GREEN, Page, RED, YELLOW, padded, phase_style},
         selection::{Hints, title},
     },
     group::{ModuleStatus, Phase},
@@ -100,7 +100,7 @@ fn write_set(page: &mut Page, set: &Set) {
             (_, true) => (CYAN, "new"),
             (_, false) => (DIM, "old"),
         };
-        page.add(style, format_args!("  {label:8}")).text(format_args!("{:width$}  ", revision.name));
+        page.add(style, format_args!("  {label:8}")).text(padded(&revision.name, width + 2));
         write_pods(page, &summary.name, revision, dots.unwrap_or(0));
     }
     let missing = set.ordinals().filter(|ordinal| set.pod(*ordinal).is_none()).take(100_000);
@@ -215,7 +215,7 @@ fn write_next_steps(page: &mut Page, observations: &[Observation], hints: &Hints
     let Some(width) = steps.iter().map(|(command, _)| command.len()).max() else { return };
     page.end().add(BOLD, "Next").end();
     for (command, effect) in steps {
-        page.add(CYAN, format_args!("  {command:width$}")).add(DIM, format_args!("  # {effect}")).end();
+        page.add(CYAN, format_args!("  {}", padded(&command, width))).add(DIM, format_args!("  # {effect}")).end();
     }
 }
 

@@ -5,6 +5,7 @@ mod lookup;
 mod routes;
 mod store;
 mod watch;
+mod watched;
 
 use std::{
     collections::HashMap,

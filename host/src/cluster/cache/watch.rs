@@ -7,15 +7,12 @@ use std::{
 };
 
 use futures::StreamExt;
-use kube::{
-    core::DynamicObject,
-    runtime::watcher::{self, Event},
-};
+use kube::runtime::watcher::{self, Event};
 use parking_lot::Mutex;
 use stateward_sdk::{Kind, inventory::Entry};
 use tokio::{sync::watch, task::AbortHandle};
 
-use super::{Cache, GroupKey, Shared, store::Store};
+use super::{Cache, GroupKey, Shared, store::Store, watched::Watched};
 use crate::{
     cluster::{Api, ApiError, Place, api::with_kind},
     group::GROUP_LABEL,
@@ -123,7 +120,7 @@ impl Feed {
             Err(error) => return error,
         };
         let objects = match namespace.as_str() {
-            "" => kube::Api::<DynamicObject>::all_with(self.api.client.clone(), &resource.api),
+            "" => kube::Api::<Watched>::all_with(self.api.client.clone(), &resource.api),
             namespace => kube::Api::namespaced_with(self.api.client.clone(), namespace, &resource.api),
         };
         let config = watcher::Config::default().page_size(PAGE_SIZE);
@@ -152,14 +149,13 @@ impl Feed {
         ApiError { cause: "the stream ended".into(), ..resource.error("watch", place) }
     }
 
-    fn handle(&mut self, event: Event<DynamicObject>, kind: &Kind) {
+    fn handle(&mut self, event: Event<Watched>, kind: &Kind) {
         if matches!(event, Event::Apply(_) | Event::Delete(_)) {
             self.retry = FIRST_RETRY;
         }
         let is_deletion = matches!(event, Event::Delete(_));
-        let entry = |object: DynamicObject| {
-            let entry = serde_json::to_value(object).map_err(|error| error.to_string());
-            let entry = entry.and_then(|object| Entry::new(with_kind(object, kind), ""));
+        let entry = |watched: Watched| {
+            let entry = Entry::new(with_kind(watched.object, kind), "");
             entry.inspect_err(|error| tracing::warn!(error, "an object cannot be read, and is left out")).ok()
         };
         self.with_watch(|cache, watch| match event {

@@ -1,6 +1,11 @@
 //! Pulling modules from a real registry on loopback, where `oras` pushed them.
 
-use std::{fs, net::TcpStream, path::PathBuf, process::Command};
+use std::{
+    fs,
+    net::{TcpListener, TcpStream},
+    path::PathBuf,
+    process::Command,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use stateward_tests::*;
@@ -131,4 +136,16 @@ fn what_a_registry_serves_must_have_the_digest_asked_for() {
     registry.corrupt(source.split_once('@').unwrap().1, |manifest| manifest.push(b'\n'));
     let failure = registry.inspect(&source).failure();
     assert!(failure.contains("digest") && !failure.contains("its layer"), "{failure}");
+}
+
+#[test]
+fn a_host_stops_when_told_though_its_registry_never_answers() {
+    let (test, silent) = (Scenario::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let module = format!("oci://{}/silent@sha256:{}", silent.local_addr().unwrap(), "0".repeat(64));
+    let mut command = test.command(stateward_binary());
+    let mut host = Process::spawn(command.args(["run", "--module", &module]), &test.dir().join("host.log"));
+    let _pull = silent.accept().unwrap();
+    host.signal(rustix::process::Signal::TERM);
+    wait_until("the host to stop", || host.exit_status().is_some());
+    assert!(host.exit_status().unwrap().success(), "{}", host.log());
 }
