@@ -19,7 +19,7 @@ const REFERENCE_FLEET: usize = 1000;
 const REACTIONS: usize = 200;
 const REST: Duration = Duration::from_secs(20);
 const STRAYS: u32 = 10_000;
-const GATED_WRITES: usize = 1000;
+const GATED_WRITES: u32 = 1000;
 
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
@@ -123,14 +123,16 @@ fn strays() {
     println!("{STRAYS} pods of no group: {each:.0} bytes each, on {before:.1} MiB");
 }
 
-/// The same write, in turn to a set behind the gate and to one in no group.
+/// The same write, in turn to a set behind the gate, to one in no group, and to one that only has the label. The gate
+/// allows that one at once, so it shows what any webhook costs.
 fn gate() {
     let rig = Rig::start();
     let host = Host::start(&rig, true);
     rig.add_groups(&["gated".into()], 3);
-    rig.add_sets(&["plain".into()], 3);
+    rig.add_sets(&["plain".into(), "labelled".into()], 3);
+    rig.api.patch("sts", "labelled", json!({"metadata": {"labels": {"stateward.dev/group": "gated"}}}));
     host.wait_until_settled(1);
-    let write = |set: &str, number: usize| {
+    let write = |set: &str, number: u32| {
         let start = Instant::now();
         rig.api.patch("sts", set, json!({"metadata": {"annotations": {"example.com/write": number.to_string()}}}));
         let took = start.elapsed();
@@ -140,19 +142,21 @@ fn gate() {
     let answers = || host.metric("stateward_gate_duration_seconds_count");
     let before = answers();
     wait_until("the gate to be in use", || !write("gated", 0).is_zero() && answers() > before);
-    let (mut gated, mut plain) = (Timings::default(), Timings::default());
+    let [mut gated, mut labelled, mut plain]: [Timings; 3] = Default::default();
+    let before = answers();
     for number in 1..=GATED_WRITES {
         gated.push(write("gated", number));
+        labelled.push(write("labelled", number));
         plain.push(write("plain", number));
     }
-    let own = Duration::from_secs_f64(host.metric("stateward_gate_duration_seconds_sum") / answers());
-    println!("the gate's answer, mean by the host's own clock: {own:.2?}");
+    assert!(answers() - before >= f64::from(2 * GATED_WRITES), "both writes pass the webhook");
     assert_eq!(rig.api.get("sts", "gated").label("stateward.dev/group"), Some("gated"));
     for (label, share) in [("median", 50), ("99th percentile", 99)] {
-        let (gated, plain) = (gated.percentile(share), plain.percentile(share));
+        let plain = plain.percentile(share);
+        let [gate, webhook] =
+            [&mut gated, &mut labelled].map(|timings| timings.percentile(share).saturating_sub(plain));
         println!(
-            "a write to a set, {label}: {gated:.2?} through the gate, {plain:.2?} without, {:.2?} added",
-            gated.saturating_sub(plain)
+            "a write to a set, {label}: {plain:.2?}; the gate adds {gate:.2?}, a webhook with no module {webhook:.2?}"
         );
     }
 }
