@@ -110,7 +110,7 @@ fn new_push(scene: &Scene, files: &[Record], sources: &[Source], differences: &[
         keys: differences.iter().filter_map(pushed).collect(),
         stale: live_pods(&scene.sets).map(pod_key).collect(),
         done: Vec::new(),
-        written_at: first_written(differences),
+        written_at: first_written(scene, differences),
         taken: 0,
         attempt: Attempt::default(),
     }
@@ -142,13 +142,15 @@ fn new_restart(scene: &Scene, memory: &Memory, differences: &[Difference], reaso
         }
     }
     // It holds for every set, those of the earlier restart too.
-    let written_at = first_written(differences);
+    let written_at = first_written(scene, differences);
     let written_at = memory.restart.as_ref().map_or(written_at, |earlier| earlier.written_at.min(written_at));
     Restart { since: scene.now, reason: reason.into(), sets, stale, written_at, from: None, withdrawn: None }
 }
 
-fn first_written(differences: &[Difference]) -> Option<Time> {
-    differences.iter().map(|difference| difference.source.written_at).min().flatten()
+/// A time in the future would make each new pod a latecomer.
+fn first_written(scene: &Scene, differences: &[Difference]) -> Option<Time> {
+    let first = differences.iter().map(|difference| difference.source.written_at).min().flatten();
+    first.min(Some(scene.now.to_whole_seconds()))
 }
 
 /// The pods that were still to restart are right again, and those that started meanwhile are not.

@@ -1,7 +1,7 @@
 //! `SyncUpdate`: one call for each changed key, to one pod at a time.
 
 use stateward_sdk::{
-    Ending, Phase, Plan, Pod, Scene, Set,
+    Duration, Ending, Phase, Plan, Pod, Scene, Set,
     call::{Attempt, Variables},
     view::Target,
 };
@@ -13,6 +13,9 @@ use crate::{
     sources::{Content, Source},
     usage,
 };
+
+/// How long after a change a missing pod may still be one that the host has yet to hear of.
+const LONGEST_LAG: Duration = Duration::from_secs(60);
 
 /// Whether every pod has every key.
 pub fn advance(
@@ -31,7 +34,6 @@ pub fn advance(
         Some(format.text_of(value))
     };
     let concerned = scene.sets.iter().filter(|set| push.keys.iter().any(|pushed| value_for(set, pushed).is_some()));
-    // It may exist, with the old value, and not show yet.
     let missing =
         concerned.clone().find_map(|set| Some(set.pod_name(set.ordinals().find(|at| set.pod(*at).is_none())?)));
     let pods: Vec<Member> =
@@ -40,7 +42,9 @@ pub fn advance(
     loop {
         let stale: Vec<&Member> = pods.iter().filter(|member| push.stale.contains(&member.key)).collect();
         let Some(Member { set, pod, key }) = next(&stale, settings, push) else {
-            let Some(pod) = missing else { return Ok(true) };
+            let until = push.written_at.map(|time| time + LONGEST_LAG).filter(|until| scene.now < *until);
+            let Some((pod, until)) = missing.zip(until) else { return Ok(true) };
+            plan.requeue_at(until, scene.now);
             plan.report(Phase::Progressing, format!("SyncUpdate: waiting for {pod} to exist"));
             return Ok(false);
         };

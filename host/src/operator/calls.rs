@@ -62,8 +62,8 @@ impl Calls {
         true
     }
 
-    pub fn drop_unstarted(&mut self) {
-        self.prepared.clear();
+    pub fn drop_prepared(&mut self, of_module: impl Fn(&str) -> bool) {
+        self.prepared.retain(|(module, _), _| !of_module(module));
     }
 
     /// For once the status is saved. No object shows what a pod was told, so the module's memory has to, and a crash

@@ -18,9 +18,9 @@ use crate::{
 
 #[derive(Default)]
 pub(super) struct Executed {
-    /// Of all actions but the calls that are running.
+    /// Of all actions but the calls that are made.
     pub outcomes: Vec<Outcome>,
-    /// The steps that changed something or started a call.
+    /// The steps that changed something or prepared a call.
     pub done: Vec<Step>,
     /// Why the rest were not.
     pub halt: Option<Halt>,
@@ -39,6 +39,14 @@ pub(super) enum Halt {
 }
 
 impl Halt {
+    fn is_brief(&self) -> bool {
+        match self {
+            Self::Stale(reason) => reason.is_none(),
+            Self::Api(error) => !error.is_lasting() && error.code != Some(429),
+            Self::Deferred(_) | Self::Fight(_) => false,
+        }
+    }
+
     fn ending(&self) -> Ending {
         match self {
             Self::Deferred(reason) | Self::Stale(Some(reason)) => Ending::Deferred(reason.clone()),
@@ -98,6 +106,11 @@ impl Operator {
                     executed.halt.get_or_insert(halt);
                 }
             }
+        }
+        // Its memory is not saved, and the plan is soon made again. A longer halt must not starve the calls before it.
+        if executed.halt.as_ref().is_some_and(Halt::is_brief) {
+            state.calls.drop_prepared(|module| module == decision.name);
+            executed.done.retain(|step| !matches!(step.action.operation, Operation::Call(_)));
         }
         executed
     }

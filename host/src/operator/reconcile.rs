@@ -42,7 +42,7 @@ impl Operator {
     ) -> (Next, Status) {
         let (mut next, mut report) = (Next::default(), Report::new(&group, now()));
         let version_seen = group.meta.resource_version.clone();
-        state.calls.drop_unstarted();
+        state.calls.drop_prepared(|_| true);
         let result = async {
             self.cluster.ask_witness(&mut group).await?;
             report.status.orphaning = group.is_orphaning();
@@ -53,7 +53,6 @@ impl Operator {
             Ok(Outcome::default())
         };
         let result = result.await;
-        let went_well = result.is_ok();
         match &result {
             Ok(_) | Err(ReadError::Interrupted) => {}
             Err(ReadError::Outdated) => return (Next { retry: true, ..next }, group.status),
@@ -67,14 +66,12 @@ impl Operator {
                 );
             }
         }
-        next.retry |= !went_well;
+        next.retry |= result.is_err();
         let (status, events) = report.finish(&group);
         next.is_recreating = status.recreation.is_some();
         let record = async {
             self.cluster.save_status(&mut group, status).await?;
-            if went_well {
-                state.calls.start_prepared(&self.cluster);
-            }
+            state.calls.start_prepared(&self.cluster);
             for event in &events {
                 self.cluster.send_event(&group, event, now()).await;
             }
@@ -144,7 +141,7 @@ impl Operator {
             for decision in &decisions {
                 results.push(self.execute(state, group, decision).await);
             }
-            if state.starts_over(&results) {
+            if !detaching && state.starts_over(&results) {
                 return Err(ReadError::Outdated);
             }
         }

@@ -206,3 +206,14 @@ fn no_pod_is_called_until_the_memory_of_it_is_saved() {
     test.wait_settled("db");
     assert_eq!(server.received().len(), 2);
 }
+
+#[test]
+fn a_set_that_refuses_the_gates_label_holds_up_no_call() {
+    let test = Scenario::new();
+    let server = PodServer::start(&test, &["db-0", "db-1"], PORT, |_| Some(response(200, "")));
+    let labels = |request: &Request| request.is_write() && request.is_for("statefulsets");
+    let refuse = move |request: &Request| if labels(request) { Fault::Refuse(403) } else { Fault::None };
+    let _operator = test.operator_options().gate().proxy(|proxy| proxy.intercept(refuse)).start();
+    calling(&test, "db", "{port: PORT}");
+    test.wait_for("both calls", || server.received().iter().any(|received| received.pod == "db-1"));
+}

@@ -1,5 +1,7 @@
 //! The commands that people and pipelines run, against a real control plane.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use stateward_tests::*;
 
 const NOW: &str = "2100-01-01T00:00:00Z";
@@ -350,4 +352,25 @@ fn a_paused_release_still_takes_an_abort() {
     assert_mentions(&test.stateward("abort db").ok(), &["sent abort", "nothing happens until"]);
     test.stateward("resume db").ok();
     test.wait_message("db", "batch-release", "its pods are back");
+}
+
+#[test]
+fn detach_of_a_blocked_group_outlasts_a_lost_race() {
+    let test = scaled_down();
+    test.apply(group("db", format!("modules: {{{CANARY}, storage-scaler: {{sizes: {{misspelt: 2Gi}}}}}}")));
+    let operator = test.operator();
+    test.wait_phase("db", "storage-scaler", "Blocked");
+    test.wait_phase("db", "batch-release", "Settled");
+    operator.kill();
+
+    let (proxy, has_lost) = (Proxy::start(test.cluster()), AtomicBool::new(false));
+    proxy.intercept(move |request| {
+        let loses = request.is_write() && request.is_for("statefulsets") && !has_lost.swap(true, Ordering::SeqCst);
+        if loses { Fault::Refuse(409) } else { Fault::None }
+    });
+    let direct = std::fs::read_to_string(test.kubeconfig()).unwrap();
+    let kubeconfig = test.file("through-proxy", direct.replace(test.cluster().url(), &proxy.url()));
+    test.stateward(["detach", "db", "--kubeconfig", &kubeconfig]).ok();
+    assert_eq!(proxy.count(|request| request.status == Some(409)), 1);
+    assert_eq!(test.get("sts", "db")["spec"]["updateStrategy"]["rollingUpdate"]["partition"], 0);
 }

@@ -157,3 +157,17 @@ fn the_host_keeps_no_field_and_names_whoever_keeps_undoing_its_write() {
     test.wait_message("db", "puppet", "field manager healer undid the write to StatefulSet db");
     assert!(!is_ours());
 }
+
+#[test]
+fn a_call_does_not_start_while_a_later_write_of_its_plan_loses_a_race() {
+    let test = with_set(StatefulSet::new("db").replicas(1), 1);
+    let server = pod_server::PodServer::start(&test, &["db-0"], 7000, |_| Some(pod_server::response(200, "")));
+    let operator = puppeteer(&test);
+    let is_lost = |request: &Request| request.is_write() && request.is_for("persistentvolumeclaims");
+    operator.proxy().intercept(move |request| if is_lost(request) { Fault::Refuse(409) } else { Fault::None });
+    wish(&test, "db", &format!("{{verb: call, kind: Pod, name: db-0, body: {{port: 7000}}}}, {HARMLESS}"));
+    wait_until("five tries", || operator.proxy().count(is_lost) >= 5);
+    assert!(server.received().is_empty(), "{:?}", server.received());
+    operator.proxy().intercept(|_| Fault::None);
+    wait_until("the call", || !server.received().is_empty());
+}

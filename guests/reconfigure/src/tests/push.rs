@@ -139,5 +139,6 @@ fn a_pod_that_shows_late_is_called_if_it_is_older_than_the_change() {
     let case = case.accepted().accepted().step();
     case.assert_idle(Phase::Progressing, "waiting for db-2 to exist");
     assert_eq!(case.clone().with(|group| group.with(old_pod)).calls(), ["db-2 maxmemory 2mb"]);
+    case.clone().after("1m").assert_idle(Phase::Settled, "up to date");
     case.replaced(&[2], "db-a").assert_idle(Phase::Settled, "up to date");
 }

@@ -270,3 +270,10 @@ fn a_pod_that_shows_late_is_restarted_if_it_is_older_than_the_change() {
     assert_eq!(case.clone().with(|group| group.with(old_pod)).noticed().actions(), ["evict db-2"]);
     case.replaced(&[2], "db-a").assert_idle(Phase::Settled, "up to date");
 }
+
+#[test]
+fn a_change_that_is_dated_in_the_future_restarts_each_pod_once() {
+    let future = json!({"metadata": {"writtenAt": "2040-01-01T00:00:00Z"}});
+    let case = case("policy: Rolling").static_change().with(|group| group.edit("ConfigMap", "conf", future));
+    case.noticed().replaced(&[0, 1, 2], "db-a").assert_idle(Phase::Settled, "up to date");
+}

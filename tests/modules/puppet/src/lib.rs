@@ -2,7 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stateward_sdk::{Action, Grant, Group, Kind, Module, Need, Operation, Plan, Scene, Value, Verb, names};
+use stateward_sdk::{
+    Action, Grant, Group, Kind, Module, Need, Operation, Plan, Scene, Value, Verb,
+    call::{Chain, Variables},
+    contract::Call,
+    decode, names,
+};
 
 pub struct Puppet;
 
@@ -30,16 +35,22 @@ impl Wish {
         if self.kind == names::SET { group.set_kind.clone() } else { Kind::core(&self.kind) }
     }
 
-    fn action(&self, group: &Group) -> Action {
+    fn call(&self, scene: &Scene) -> Option<Call> {
+        let chain: Chain = decode::from_value(&self.body).ok()?;
+        chain.render("body", &Variables::of(scene, scene.sets.first()?, 0)).ok()
+    }
+
+    fn action(&self, scene: &Scene) -> Action {
         let size = |(template, size): (&String, &Value)| (template.clone(), size.as_str().unwrap_or("").into());
         let operation = match self.verb.as_str() {
             "apply" => Operation::Apply(self.body.to_string()),
+            "call" => Operation::Call(self.call(scene).expect("the test's call")),
             "delete" => Operation::Delete,
             "evict" => Operation::Evict,
             "recreate" => Operation::Recreate(self.body.as_object().into_iter().flatten().map(size).collect()),
             _ => Operation::Patch(self.body.to_string()),
         };
-        let action = Action::delete(&(self.kind(group), self.name.as_str()), "the settings say so");
+        let action = Action::delete(&(self.kind(&scene.group), self.name.as_str()), "the settings say so");
         Action { operation, disrupts: self.disrupts, ..action }
     }
 }
@@ -61,17 +72,19 @@ impl Module for Puppet {
             Grant::new(Verb::Patch, names::SET).field("/spec/replicas").annotation("example.com/*"),
             Grant::new(Verb::Recreate, names::SET),
             Grant::new(Verb::Evict, names::POD),
+            Grant::new(Verb::Call, names::POD),
             Grant::new(Verb::Apply, "ConfigMap"),
         ]);
         grants
     }
 
     fn needs(group: &Group, settings: &Settings) -> Result<Vec<Need>, String> {
-        Ok(settings.actions.iter().map(|wish| Need::named(wish.kind(group), vec![wish.name.clone()])).collect())
+        let named = settings.actions.iter().map(|wish| Need::named(wish.kind(group), vec![wish.name.clone()]));
+        Ok(named.chain([Need::sets(group)]).collect())
     }
 
     fn plan(scene: &Scene, settings: &Settings, (): &mut ()) -> Plan {
-        let actions = settings.actions.iter().map(|wish| wish.action(&scene.group)).collect();
+        let actions = settings.actions.iter().map(|wish| wish.action(scene)).collect();
         Plan { actions, ..Plan::settled("as told").holding(settings.holds) }
     }
 }
