@@ -2,8 +2,7 @@
 
 use stateward_sdk::{Action, Plan, Set, Value, json, view::Target};
 
-/// The partition that the set's manifest has, or `none`.
-pub const OWN: &str = "stateward.dev/own-partition";
+pub const OWN: &str = stateward_sdk::names::OWN_PARTITION;
 /// The partition that the module set. Any other value in the field is the manifest's.
 pub const HELD: &str = "stateward.dev/held-partition";
 /// Above any replica count, so that a new template reaches no pod.

@@ -177,8 +177,7 @@ impl<'a> Member<'a> {
 
     /// Under OrderedReady a pod is not made again while a lower one is unready.
     pub fn would_return(&self, pod: &Pod) -> bool {
-        self.set.spec.pod_management_policy == "Parallel"
-            || self.set.unready_ordinals().next().is_none_or(|lowest| lowest >= pod.ordinal)
+        self.set.is_parallel() || self.set.unready_ordinals().next().is_none_or(|lowest| lowest >= pod.ordinal)
     }
 }
 

@@ -109,9 +109,19 @@ impl Scene {
         self.sets.iter().filter(|set| self.is_voter(set))
     }
 
-    /// Whether the quorum is recorded as having once been ready.
+    /// The replicas of all voters together.
+    pub fn quorum_size(&self) -> u32 {
+        self.voters().map(Set::replicas).fold(0, u32::saturating_add)
+    }
+
+    pub fn ready_voters(&self) -> u32 {
+        self.voters().flat_map(Set::live_pods).map(|pod| u32::from(pod.is_ready())).sum()
+    }
+
+    /// Whether a majority of the voters is ready, or is recorded as having once been.
     pub fn quorum_formed(&self) -> bool {
-        self.voters().any(|set| set.meta.annotation(names::QUORUM_FORMED) == Some("true"))
+        let is_recorded = self.voters().any(|set| set.meta.annotation(names::QUORUM_FORMED) == Some("true"));
+        self.quorum_size() > 0 && (is_recorded || self.ready_voters() > self.quorum_size() / 2)
     }
 
     /// Every pod in the snapshot, whoever owns it.

@@ -59,7 +59,7 @@ fn next_pod<'a>(pending: &[&'a Growth], scene: &Scene) -> Result<(&'a Growth<'a>
 
 /// Under OrderedReady a missing pod is not on its way while a lower one is unready, which a restart may be the cure for.
 fn is_away(set: &Set, ordinal: u32) -> bool {
-    let is_due = || set.spec.pod_management_policy == "Parallel" || set.unready_ordinals().next() == Some(ordinal);
+    let is_due = || set.is_parallel() || set.unready_ordinals().next() == Some(ordinal);
     set.pod(ordinal).map_or_else(is_due, |pod| pod.meta.is_terminating())
 }
 
@@ -79,7 +79,7 @@ fn has_restarted(growth: &Growth, pod: &Pod) -> bool {
 
 /// A restart must not release a revision that nobody has approved for this pod.
 fn returns_unchanged(set: &Set, pod: &Pod) -> bool {
-    let is_held = !set.is_on_delete() && pod.ordinal.saturating_sub(set.first_ordinal()) < set.partition();
+    let is_held = !set.is_on_delete() && set.is_below_partition(pod);
     let revision = if is_held { &set.status.current_revision } else { &set.status.update_revision };
     set.is_observed() && pod.revision() == Some(revision)
 }

@@ -84,7 +84,7 @@ fn first_count(write: &Write, scene: &Scene, settings: &Settings, wanted: u32) -
         return (last - set.first_ordinal()).saturating_add(1);
     }
     match (scene.is_voter(set), settings.max_surge) {
-        (true, _) if !quorum::has_formed(scene) => wanted,
+        (true, _) if !scene.quorum_formed() => wanted,
         (false, None) => wanted.min(settings.step(wanted)),
         _ => 0,
     }
@@ -99,11 +99,11 @@ fn pods_to_adopt<'a>(scene: &'a Scene, set: &'a Set) -> impl Iterator<Item = &'a
 
 fn keep_quorum_mark(verdict: &mut Verdict, write: &Write, scene: &Scene) {
     match &write.current {
-        Some(current) if quorum::is_marked(current) && quorum::size(scene) > 0 => {
+        Some(current) if quorum::is_marked(current) && scene.quorum_size() > 0 => {
             verdict.annotate(write, names::QUORUM_FORMED, current.meta.annotation(names::QUORUM_FORMED));
         }
         // A set restored from a backup brings the mark of a quorum that is gone.
-        None if !quorum::has_formed(scene) && pods_to_adopt(scene, &write.proposed).next().is_none() => {
+        None if !scene.quorum_formed() && pods_to_adopt(scene, &write.proposed).next().is_none() => {
             verdict.annotate(write, names::QUORUM_FORMED, None);
         }
         _ => {}
@@ -114,7 +114,7 @@ fn what_happens_next(scene: &Scene, settings: &Settings, set: &Set, held: u32, a
     let (name, group) = (set.name(), &scene.group.name);
     let pace = match scene.is_voter(set) {
         _ if asked < held && settings.shrink == Shrink::Manual => format!("after `stateward promote {group}`"),
-        true if asked > held && !quorum::has_formed(scene) => "with all voters starting together".into(),
+        true if asked > held && !scene.quorum_formed() => "with all voters starting together".into(),
         true => "one voter at a time".into(),
         false => format!("in steps of {}", settings.step(asked)),
     };

@@ -199,7 +199,7 @@ fn why_not_counted(pass: &mut Pass, set: &Set, ordinal: u32) -> Option<Wait> {
 fn creation_order_note(set: &Set, ordinal: u32) -> Option<String> {
     let in_the_way = set.live_pods().find(|pod| pod.ordinal < ordinal && !pod.is_ready())?;
     let note = || format!("podManagementPolicy OrderedReady needs {} ready first", in_the_way.name());
-    (set.spec.pod_management_policy != "Parallel").then(note)
+    (!set.is_parallel()).then(note)
 }
 
 fn old_template_note(set: &Set, pod: &Pod) -> Option<String> {

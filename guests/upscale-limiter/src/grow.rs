@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub fn grow(pass: &mut Pass, courses: &mut [Course], mut budget: u32) {
-    let has_formed = quorum::has_formed(pass.scene);
+    let has_formed = pass.scene.quorum_formed();
     let mut refused = pass.memory.adding.take().filter(|_| has_formed && pass.settings.before_add.is_some());
     let mut voters_wait = None;
     if let Some(wait) = finish_announced(pass, courses, &mut refused) {

@@ -6,7 +6,7 @@ use stateward_sdk::{
     view::Target,
 };
 
-use crate::{pass::Pass, quorum, wait::Wait};
+use crate::{pass::Pass, wait::Wait};
 
 /// One of the calls, about one pod.
 pub struct Question<'a> {
@@ -23,7 +23,7 @@ impl Question<'_> {
     /// Takes in the outcome, if there is one, and plans nothing.
     pub fn progress(&self, scene: &Scene, attempt: &mut Attempt) -> Progress {
         // An answer given to a quorum of another size says nothing of this one.
-        let id = format!("{}/{}/{}", self.field, self.set.pod_name(self.ordinal), quorum::size(scene));
+        let id = format!("{}/{}/{}", self.field, self.set.pod_name(self.ordinal), scene.quorum_size());
         attempt.progress(scene, &id, self.callee)
     }
 

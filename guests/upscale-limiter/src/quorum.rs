@@ -2,19 +2,7 @@
 
 use stateward_sdk::{Action, Plan, Pod, Scene, Set, names, view::Target};
 
-use crate::{budget::count, course::Course, pass::Pass, wait::Wait};
-
-pub fn size(scene: &Scene) -> u32 {
-    scene.voters().map(Set::replicas).fold(0, u32::saturating_add)
-}
-
-fn ready_voters(scene: &Scene) -> u32 {
-    count(scene.voters().flat_map(Set::live_pods).filter(|pod| pod.is_ready()))
-}
-
-pub fn has_formed(scene: &Scene) -> bool {
-    size(scene) > 0 && (scene.quorum_formed() || ready_voters(scene) > size(scene) / 2)
-}
+use crate::{course::Course, pass::Pass, wait::Wait};
 
 pub fn is_marked(set: &Set) -> bool {
     set.meta.annotation(names::QUORUM_FORMED).is_some()
@@ -22,7 +10,7 @@ pub fn is_marked(set: &Set) -> bool {
 
 /// Every voter set carries the mark, so that it outlives any one of them.
 pub fn keep_mark(plan: &mut Plan, scene: &Scene) {
-    let has_formed = has_formed(scene);
+    let has_formed = scene.quorum_formed();
     for set in &scene.sets {
         let mark = (has_formed && scene.is_voter(set)).then_some("true");
         if set.meta.annotation(names::QUORUM_FORMED) != mark {
@@ -59,13 +47,13 @@ pub fn why_none_may_join(pass: &mut Pass, courses: &[Course]) -> Option<Wait> {
 /// A voter that is down gives the quorum nothing, so only a ready one needs the others to be sound.
 pub fn why_needed(pass: &mut Pass, courses: &[Course], leaving: Option<&Pod>) -> Option<Wait> {
     let scene = pass.scene;
-    if !leaving.is_some_and(Pod::is_ready) || !has_formed(scene) || is_shutting_down(courses) {
+    if !leaving.is_some_and(Pod::is_ready) || !scene.quorum_formed() || is_shutting_down(courses) {
         return None;
     }
     let voters = || courses.iter().filter(|course| course.is_voter);
     let staying = voters().flat_map(|course| course.staying().map(|ordinal| (course.set, ordinal)));
     why_not_sound(pass, &staying.collect::<Vec<_>>()).or_else(|| {
-        let keeps_majority = ready_voters(scene).saturating_sub(1) > size(scene).saturating_sub(1) / 2;
+        let keeps_majority = scene.ready_voters().saturating_sub(1) > scene.quorum_size().saturating_sub(1) / 2;
         let down = scene.voters().find_map(|set| Some(set.pod_name(set.unready_ordinals().next()?)))?;
         (!keeps_majority).then(|| Wait::pod(&down, "be ready, or too few voters would be left for a quorum"))
     })

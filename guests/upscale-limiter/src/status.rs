@@ -68,7 +68,7 @@ fn summary(course: &Course, group: &str) -> (Phase, String) {
 /// A pause, so that the turn goes to a module that can mend the pod.
 fn stuck_shrink(course: &Course) -> Option<Wait> {
     let set = course.set;
-    let is_held_up = set.spec.pod_management_policy != "Parallel"
+    let is_held_up = !set.is_parallel()
         && course.stopping().next().is_some()
         && course.stopping().all(|pod| !pod.meta.is_terminating());
     Some(Wait::Order(set.pod_name(set.unready_ordinals().next().filter(|_| is_held_up)?)))

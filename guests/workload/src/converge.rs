@@ -4,8 +4,8 @@ use stateward_sdk::{Action, Ending, Kind, Phase, Plan, Scene, Set, Value, json, 
 
 use crate::{
     count,
-    discovery::{Bootstrap, Values, quorum_has_formed},
-    drift::{self, OWN_PARTITION},
+    discovery::{Bootstrap, Values},
+    drift,
     manifests::{self, field},
     owned::{CONFIG_MAP, Difference, Live, SERVICE, Wanted, check_adoption},
     settings::{SetSettings, Settings, config_map_name},
@@ -60,10 +60,10 @@ fn services(plan: &mut Plan, scene: &Scene, sets: &[(&str, &SetSettings)]) -> Re
 fn stateful_set(plan: &mut Plan, scene: &Scene, name: &str, own: &SetSettings) -> Result<(), String> {
     let (group, set) = (&scene.group, scene.set(name));
     let is_voter = group.voters.iter().any(|voter| voter == name);
-    let is_parallel = set.map_or(is_voter, |set| set.spec.pod_management_policy == "Parallel");
+    let is_parallel = set.map_or(is_voter, Set::is_parallel);
     let mut wanted = Wanted::new(group.set_kind.clone(), name, manifests::set(name, own, is_parallel), group);
     let live = set.map(|set| Live { meta: set.meta.clone(), body: drift::as_wished(set, &wanted.body) });
-    let mark = (is_voter && quorum_has_formed(scene)).then_some("true");
+    let mark = (is_voter && scene.quorum_formed()).then_some("true");
     let Some(difference) = compare(plan, scene, &wanted, live.as_ref())? else {
         if let Some(set) =
             set.filter(|set| set.meta.annotation(names::QUORUM_FORMED) != mark && !set.meta.is_terminating())
@@ -91,8 +91,9 @@ fn stateful_set(plan: &mut Plan, scene: &Scene, name: &str, own: &SetSettings) -
     }
     let disrupts = set.zip(live).is_some_and(|(set, live)| {
         keep_stamps(&mut wanted.body, &live.body);
-        let rolls =
-            !set.is_on_delete() && set.partition() < set.replicas() && set.meta.annotation(OWN_PARTITION).is_none();
+        let rolls = !set.is_on_delete()
+            && set.partition() < set.replicas()
+            && set.meta.annotation(names::OWN_PARTITION).is_none();
         rolls && !drift::stands_in(&wanted.body["spec"]["template"], &live.body["spec"]["template"])
     });
     plan.act(Action { disrupts, ..wanted.apply(difference) });

@@ -1,7 +1,7 @@
 //! What a config file can be told about the voters.
 
 use serde::{Deserialize, Serialize};
-use stateward_sdk::{Scene, Set};
+use stateward_sdk::Scene;
 
 use crate::{
     count,
@@ -31,15 +31,6 @@ pub struct Values {
 struct Member {
     pod: String,
     service: String,
-}
-
-fn size(scene: &Scene) -> usize {
-    scene.voters().map(|set| set.ordinals().len()).fold(0, usize::saturating_add)
-}
-
-pub fn quorum_has_formed(scene: &Scene) -> bool {
-    let ready = scene.voters().flat_map(Set::live_pods).filter(|pod| pod.is_ready()).count();
-    size(scene) > 0 && (scene.quorum_formed() || ready > size(scene) / 2)
 }
 
 impl Values {
@@ -75,7 +66,7 @@ impl Values {
 /// The voters, or without voters all pods. Before the quorum has formed they start together, so the wanted ones count:
 /// a quorum of those that exist would let the first pod elect itself.
 fn members(scene: &Scene, settings: &Settings) -> Vec<Member> {
-    let (group, has_formed) = (&scene.group, quorum_has_formed(scene));
+    let (group, has_formed) = (&scene.group, scene.quorum_formed());
     let mut members = Vec::new();
     for name in group.stateful_sets.iter().filter(|name| group.voters.is_empty() || group.voters.contains(name)) {
         let own = settings.sets.get(name);
@@ -102,14 +93,14 @@ impl Bootstrap {
         let missing = scene.missing_sets.iter().filter(|set| scene.group.voters.contains(&set.name));
         let present = scene.voters().map(|set| (&set.pods, &set.claims));
         let remains: Vec<_> = present.chain(missing.map(|set| (&set.pods, &set.claims))).collect();
-        let is_stopped = size(scene) == 0 && remains.iter().all(|(pods, _)| pods.is_empty());
+        let is_stopped = scene.quorum_size() == 0 && remains.iter().all(|(pods, _)| pods.is_empty());
         let begins = match self {
             Self::NotBegun => true,
             Self::Begun(_) => is_stopped,
             // A cluster that was only stopped comes back from its disks, and must not be founded again.
             Self::Over => is_stopped && remains.iter().all(|(_, claims)| claims.is_empty()),
         };
-        if quorum_has_formed(scene) {
+        if scene.quorum_formed() {
             *self = Self::Over;
         } else if begins && !scene.group.voters.is_empty() && !members.is_empty() {
             *self = Self::Begun(members.iter().map(|member| member.pod.clone()).collect());

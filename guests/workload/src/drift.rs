@@ -1,12 +1,9 @@
 //! Whether a live object still says what was applied. A false alarm would be a write at rest, so this reads a manifest
 //! as the API server stores it.
 
-use stateward_sdk::{Quantity, Set, Value};
+use stateward_sdk::{Quantity, Set, Value, names::OWN_PARTITION};
 
 use crate::manifests::field;
-
-/// Where batch-release records the manifest's partition while it holds the field.
-pub const OWN_PARTITION: &str = "stateward.dev/own-partition";
 
 /// Lists that an apply merges by key: it cannot remove what someone else added to them.
 const MERGED_LISTS: [&str; 12] = [

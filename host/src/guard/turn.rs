@@ -42,7 +42,5 @@ pub fn turn_is_over(turn: &Turn, scene: &Scene) -> bool {
 
 /// Whether the StatefulSet controller is going to replace the pod unasked.
 fn is_about_to_roll(set: &Set, pod: &Pod) -> bool {
-    !set.is_on_delete()
-        && pod.ordinal.saturating_sub(set.first_ordinal()) >= set.partition()
-        && pod.revision() != Some(&set.status.update_revision)
+    !set.is_on_delete() && !set.is_below_partition(pod) && pod.revision() != Some(&set.status.update_revision)
 }

@@ -105,7 +105,7 @@ impl<'a> Roll<'a> {
 
     /// Whether the StatefulSet controller may not bring the pod to the newest template.
     fn is_held(&self, pod: &Pod) -> bool {
-        self.set.is_on_delete() || pod.ordinal.saturating_sub(self.set.first_ordinal()) < self.set.partition()
+        self.set.is_on_delete() || self.set.is_below_partition(pod)
     }
 
     fn expect_available(&self) -> Option<Step> {

@@ -164,6 +164,16 @@ impl Set {
         self.spec.update_strategy.rolling_update.as_ref().and_then(|rolling| rolling.partition).unwrap_or(0)
     }
 
+    /// Whether the partition keeps the pod from a new template.
+    pub fn is_below_partition(&self, pod: &Pod) -> bool {
+        pod.ordinal.saturating_sub(self.first_ordinal()) < self.partition()
+    }
+
+    /// Otherwise a pod is made only once those below it are ready.
+    pub fn is_parallel(&self) -> bool {
+        self.spec.pod_management_policy == "Parallel"
+    }
+
     /// Whether the status speaks of the present spec.
     pub fn is_observed(&self) -> bool {
         self.status.observed_generation >= self.meta.generation

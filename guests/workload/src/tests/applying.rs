@@ -115,7 +115,7 @@ fn a_held_field_is_compared_with_its_recorded_wish() {
     for (held, annotation, wish) in [
         (json!({"replicas": 2}), names::WANTED_REPLICAS, "3"),
         (json!({"volumeClaimTemplates": small}), names::WANTED_SIZES, r#"{"data":"20Gi"}"#),
-        (json!({"updateStrategy": {"rollingUpdate": {"partition": 9}}}), crate::drift::OWN_PARTITION, "0"),
+        (json!({"updateStrategy": {"rollingUpdate": {"partition": 9}}}), names::OWN_PARTITION, "0"),
     ] {
         let applies_set = |fixture: &Fixture| writes(fixture, &settings).contains(&APPLY_SET[0].into());
         let fixture = running(&settings).edit(SET, "db", json!({"spec": held}));
