@@ -140,16 +140,18 @@ impl<'a> Observer<'a> {
             self.starting.remove(&pod.ordinal());
             self.down.remove(&pod.ordinal());
         }
+        // A set that is made again after its pods were deleted has only the one revision.
+        let set_was_deleted = self.account.set_deleted.iter().any(|it| it.contains(&time));
         if event.change == Change::Added {
             let is_approved = self.account.approved.get(pod.revision()).is_some_and(|since| *since < time);
             let is_alike = |other: &&Value| other.revision() == pod.revision() && !other.is_terminating();
             let staying = now.pods().filter(is_alike).filter(|other| !self.condemned.contains(other.uid()));
-            return (!is_approved && staying.count() > 1).then_some("an unapproved revision runs past its canary");
+            return (!is_approved && !set_was_deleted && staying.count() > 1)
+                .then_some("an unapproved revision runs past its canary");
         }
         let earlier = self.before.pod(pod.name());
         let stops = (pod.is_terminating() || event.change == Change::Deleted) && !earlier.is_terminating();
-        if !stops || self.condemned.contains(pod.uid()) || self.account.set_deleted.iter().any(|it| it.contains(&time))
-        {
+        if !stops || self.condemned.contains(pod.uid()) || set_was_deleted {
             return None;
         }
         let is_one_too_many = earlier.is_ready() && !self.down.is_empty();

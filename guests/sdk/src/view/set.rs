@@ -95,12 +95,14 @@ pub struct SetStatus {
     pub observed_generation: u64,
     pub current_revision: String,
     pub update_revision: String,
+    pub updated_replicas: u32,
 }
 
 fields!(SetStatus {
     "observedGeneration": observed_generation,
     "currentRevision": current_revision,
     "updateRevision": update_revision,
+    "updatedReplicas": updated_replicas,
 });
 
 impl Set {

@@ -133,7 +133,8 @@ fn as_stored(mut set: Value, current: Option<&Value>, manifest: &Entry) -> Resul
         let generation = generation.saturating_add((set["spec"] != current["spec"]).into());
         let revision =
             if differs(&"template") { next_revision.into() } else { current["status"]["updateRevision"].clone() };
-        json!({"metadata": {"generation": generation}, "status": {"observedGeneration": generation, "updateRevision": revision}})
+        let status = json!({"observedGeneration": generation, "updateRevision": revision, "updatedReplicas": null});
+        json!({"metadata": {"generation": generation}, "status": status})
     } else {
         let status =
             json!({"observedGeneration": 1, "currentRevision": next_revision, "updateRevision": next_revision});

@@ -100,7 +100,8 @@ impl World {
         for name in &group.spec.stateful_sets {
             let Some(set) = inventory.set(&kind, &group.meta.namespace, name) else { continue };
             let revision = Some(set.status.update_revision.as_str()).filter(|name| !name.is_empty()).unwrap_or("first");
-            let status = json!({"observedGeneration": set.meta.generation, "updateRevision": revision});
+            let status =
+                json!({"observedGeneration": set.meta.generation, "updateRevision": revision, "updatedReplicas": null});
             self.edit(&kind, name, &json!({"status": status}));
             if !paced {
                 let replicas = set.wanted_replicas().unwrap_or(set.replicas());
