@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use stateward_sdk::{
     Action, Group, Kind, Lifecycle,
+    contract::KnownSet,
     inventory::{Entry, Inventory},
     names,
 };
@@ -67,6 +68,15 @@ impl Cluster {
         );
         self.remember(self.api.as_manager(APPLY_MANAGER).apply(place, &object).await?);
         Ok(())
+    }
+
+    /// An eviction's preconditions cover only the pod, and an old view of its set can make a sound pod look outdated.
+    pub async fn has_set_changed(&self, group: &Group, pod: &Entry) -> Result<bool, ApiError> {
+        let is_its_set = |set: &&KnownSet| names::pod_ordinal(&pod.meta.name, &set.name).is_some();
+        let Some(seen) = group.known_sets.iter().find(is_its_set) else { return Ok(false) };
+        let live = self.api.get(Place::object(&group.set_kind, &group.namespace, &seen.name)).await?;
+        let live = live.and_then(|live| self.remember(live));
+        Ok(live.is_some_and(|live| (&live.meta.uid, live.meta.generation) != (&seen.uid, seen.generation)))
     }
 
     pub async fn evict(&self, pod: &Entry) -> Result<(), ApiError> {

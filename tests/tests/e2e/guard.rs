@@ -171,3 +171,22 @@ fn a_call_does_not_start_while_a_later_write_of_its_plan_loses_a_race() {
     operator.proxy().intercept(|_| Fault::None);
     wait_until("the call", || !server.received().is_empty());
 }
+
+#[test]
+fn no_pod_is_evicted_on_an_old_view_of_its_set() {
+    let test = with_set(StatefulSet::new("db").replicas(1), 1);
+    let (operator, api) = (puppeteer(&test), test.in_namespace(test.namespace()));
+    let reads_the_set = |request: &Request| request.method == "GET" && request.path.ends_with("/statefulsets/db");
+    operator.proxy().intercept(move |request| {
+        if reads_the_set(request) {
+            let generation = api.get("sts", "db")["metadata"]["generation"].take();
+            api.patch("sts", "db", json!({"spec": {"revisionHistoryLimit": generation}}));
+        }
+        Fault::None
+    });
+    wish(&test, "db", "{verb: evict, kind: Pod, name: db-0}");
+    wait_until("three tries", || operator.proxy().count(reads_the_set) >= 3 || !operator.actions().is_empty());
+    assert!(operator.actions().is_empty(), "{:?}", operator.actions());
+    operator.proxy().intercept(|_| Fault::None);
+    wait_until("the eviction", || !operator.actions().is_empty());
+}
