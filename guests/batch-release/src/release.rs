@@ -248,10 +248,10 @@ impl<'a> Run<'a> {
         } else if let Some((phase, wait)) = restore(self.situation, member, current, false, &mut report.plan) {
             report.wait(phase, &format!("{cause}, and its pods are going back to {current}"), wait);
         } else {
-            report.plan.report(
-                phase,
-                format!("{cause}, and its pods are back on {current}; change the template, or run {retry}"),
-            );
+            let stuck = list(member.unavailable().map(|ordinal| member.set.pod_name(ordinal)));
+            let flaw = if stuck.is_empty() { stuck } else { format!(", with {stuck} not ready") };
+            let state = format!("its pods are back on {current}{flaw}");
+            report.plan.report(phase, format!("{cause}, and {state}; change the template, or run {retry}"));
         }
     }
 

@@ -163,8 +163,9 @@ fn rollback_restores_it_unasked() {
     deploy_a_broken_canary(&test);
     // Shortened only now, so that the canary starts however slow the machine is.
     test.patch("sfg", "db", json!({"spec": {"modules": {MODULE: {"progressDeadline": "2s"}}}}));
-    let status = test.wait_phase("db", MODULE, "Failed");
-    assert!(status.text("/message").contains("was not ready in time, and its pods are back"), "{status}");
+    let stable = test.get("pod", "db-0").revision().to_owned();
+    let status = test.wait_message("db", MODULE, &format!("was not ready in time, and its pods are back on {stable};"));
+    assert_eq!(status["phase"], "Failed");
     assert!(test.pods_of("db").iter().all(|pod| pod.is_ready() && pod.image() == "db:1"));
     assert_only_the_canary_was_touched(&test);
 }

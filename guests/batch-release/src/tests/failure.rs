@@ -36,6 +36,15 @@ fn rollback_restores_the_canary_unasked_and_does_not_try_again() {
 }
 
 #[test]
+fn a_pod_that_is_back_and_stays_unready_is_named_until_it_is_ready() {
+    let mut world = world(3, CANARY);
+    world.release("b").failing.push(("db-2", "db-a"));
+    world.signal("abort").settle().expect("AAa", Progressing, "waiting for db-2 to be ready");
+    world.after("5m").expect("AAa", Blocked, "back on db-a, with db-2 not ready; change").failing.clear();
+    world.settle().expect("AAA", Blocked, "back on db-a; change");
+}
+
+#[test]
 fn abort_parks_and_then_evicts_broken_pods_first_and_lowest_first() {
     let mut world = with_spec(6, &parallel(), CANARY);
     world.release("b").promote().failing.push(("db-4", "db-b"));
