@@ -38,6 +38,11 @@ impl Request {
         self.query.split('&').any(|pair| pair == "watch=true")
     }
 
+    /// The resource version that a list or a watch asks for.
+    pub(crate) fn version(&self) -> Option<u64> {
+        self.query.split('&').find_map(|pair| pair.strip_prefix("resourceVersion=")?.parse().ok())
+    }
+
     /// Whether it is the list that comes before a watch, which asks for smaller pages than a live read.
     pub fn fills_a_cache(&self) -> bool {
         self.query.split('&').any(|pair| pair == "limit=200")
@@ -202,8 +207,7 @@ impl Shared {
 
         if let Fault::AsOf(version) = fault {
             // A watch that went forward would lose events without a word, which no API server does.
-            let asked = request.query.split('&').find_map(|pair| pair.strip_prefix("resourceVersion=")?.parse().ok());
-            let version = version.min(asked.unwrap_or(version));
+            let version = version.min(request.version().unwrap_or(version));
             let others = request.query.split('&').filter(|pair| !pair.starts_with("resourceVersion"));
             let exact = if request.is_watch() { "" } else { "&resourceVersionMatch=Exact" };
             head.uri =

@@ -7,6 +7,7 @@
 //!
 //! The seed fixes the choices and not the timing, so a schedule that failed once may need several runs to fail again.
 
+mod caches;
 mod nemesis;
 pub mod observer;
 mod schedule;
@@ -35,6 +36,8 @@ pub fn run(schedule: &Schedule, cluster: &Cluster) -> Tally {
     user.wait_for_end_state();
     let mut tally = nemesis.stop();
 
+    caches::wait_until_current(&test, &operator);
+    operator.wait_for_pass("db");
     user.wait_for_end_state();
     operator.assert_quiet("db");
     let violations = observer::violations(&test.history().since(start), &user.account(&operator));
