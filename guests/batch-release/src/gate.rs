@@ -1,9 +1,9 @@
 //! Keeping the hold through the writes of Helm, kubectl and other modules.
 
-use stateward_sdk::{Scene, Set, Value, Verdict, Write, json, view::Target};
+use stateward_sdk::{Scene, Set, Value, Verdict, Write, json, names::OWN_PARTITION, view::Target};
 
 use crate::{
-    hold::{self, HELD, Hold, OWN, PARKED},
+    hold::{self, HELD, Hold, PARKED},
     member::{Mechanism, Member, is_anothers},
     memory::Memory,
     settings::Settings,
@@ -18,7 +18,7 @@ pub fn admit(write: &Write, scene: &Scene, settings: &Settings, memory: &Memory)
     }
     let has_new_template = write.current.as_ref().is_some_and(|current| !same(&template(current), &template(proposed)));
     if proposed.is_on_delete() {
-        verdict.annotate(write, OWN, None);
+        verdict.annotate(write, OWN_PARTITION, None);
         verdict.annotate(write, HELD, None);
         // A partition left over from the hold would make the set invalid.
         if is_held && proposed.spec.update_strategy.rolling_update.is_some() {

@@ -1,8 +1,7 @@
 //! The partition that the module keeps on a set, and the record of the set's own.
 
-use stateward_sdk::{Action, Plan, Set, Value, json, view::Target};
+use stateward_sdk::{Action, Plan, Set, Value, json, names::OWN_PARTITION, view::Target};
 
-pub const OWN: &str = stateward_sdk::names::OWN_PARTITION;
 /// The partition that the module set. Any other value in the field is the manifest's.
 pub const HELD: &str = "stateward.dev/held-partition";
 /// Above any replica count, so that a new template reaches no pod.
@@ -22,7 +21,7 @@ impl Hold {
     }
 
     fn recorded(set: &Set) -> Option<Self> {
-        let own = set.meta.annotation(OWN)?.parse().ok();
+        let own = set.meta.annotation(OWN_PARTITION)?.parse().ok();
         Some(Self { own, partition: set.meta.annotation(HELD)?.parse().ok()? })
     }
 
@@ -45,14 +44,14 @@ impl Hold {
     pub fn patch(self) -> Value {
         let own = self.own.map_or("none".into(), |own| own.to_string());
         json!({
-            "metadata": {"annotations": {OWN: own, HELD: self.partition.to_string()}},
+            "metadata": {"annotations": {OWN_PARTITION: own, HELD: self.partition.to_string()}},
             "spec": {"updateStrategy": {"rollingUpdate": {"partition": self.partition}}},
         })
     }
 }
 
 pub fn is_marked(set: &Set) -> bool {
-    set.meta.annotation(OWN).or(set.meta.annotation(HELD)).is_some()
+    set.meta.annotation(OWN_PARTITION).or(set.meta.annotation(HELD)).is_some()
 }
 
 fn partition_of(set: &Set) -> Option<u32> {
@@ -83,7 +82,7 @@ pub fn undoing_patch(set: &Set) -> Value {
     let only_ours = own.is_none() && fields.is_none_or(|fields| fields.keys().all(|field| field == "partition"));
     let rolling_update = if set.is_on_delete() || only_ours { Value::Null } else { json!({"partition": own}) };
     json!({
-        "metadata": {"annotations": {OWN: null, HELD: null}},
+        "metadata": {"annotations": {OWN_PARTITION: null, HELD: null}},
         "spec": {"updateStrategy": {"rollingUpdate": rolling_update}},
     })
 }

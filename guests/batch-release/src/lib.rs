@@ -42,7 +42,7 @@ impl Module for BatchRelease {
     fn grants() -> Vec<Grant> {
         let hold = |verb| {
             let grant = Grant::new(verb, names::SET).field("/spec/updateStrategy/rollingUpdate");
-            grant.annotation(hold::OWN).annotation(hold::HELD)
+            grant.annotation(names::OWN_PARTITION).annotation(hold::HELD)
         };
         vec![
             Grant::new(Verb::Read, names::SET),

@@ -56,8 +56,8 @@ pub(super) fn replacement(object: &Value, mut managers: Vec<Value>) -> Value {
 }
 
 impl Cluster {
-    /// Takes in an object as the API server has just returned it, and drops the host's entries if it is a set.
-    pub(super) async fn disown(&self, set: &Value) -> Result<(), ApiError> {
+    /// For an object as the API server has just returned it. Only a set has entries to drop.
+    pub(super) async fn remember_and_disown(&self, set: &Value) -> Result<(), ApiError> {
         let Some(seen) = self.remember(set.clone()).filter(|seen| has_leftover(seen)) else { return Ok(()) };
         let is_ours = |entry: &Value| entry["manager"].as_str().is_some_and(|manager| is_left_over(manager, &seen));
         let ours = entries(set).iter().enumerate().rev().filter(|(_, entry)| is_ours(entry));
@@ -87,7 +87,7 @@ impl Cluster {
             return Ok(false);
         }
         if let Some(live) = self.api.get(Place::of(set)).await? {
-            self.disown(&live).await?;
+            self.remember_and_disown(&live).await?;
         }
         Ok(true)
     }

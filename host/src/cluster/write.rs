@@ -36,7 +36,7 @@ impl Cluster {
     async fn patch_unchecked(&self, seen: &Entry, patch: &Value) -> Result<(), ApiError> {
         let written = self.api.merge_patch(Place::of(seen), patch).await?;
         // The write stands even if this fails, and the next pass tries again.
-        self.disown(&written).await.ok();
+        self.remember_and_disown(&written).await.ok();
         Ok(())
     }
 

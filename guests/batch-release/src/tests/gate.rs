@@ -3,21 +3,18 @@ use stateward_sdk::{
     Value, Verdict,
     fixture::group,
     json,
-    names::{SET, WANTED_REPLICAS},
+    names::{OWN_PARTITION, SET, WANTED_REPLICAS},
 };
 
 use super::world::{CANARY, World, on_delete, template, with_spec, world};
-use crate::{
-    BatchRelease,
-    hold::{OWN, PARKED},
-};
+use crate::{BatchRelease, hold::PARKED};
 
 fn partition(value: u32) -> Value {
     json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": value}}}})
 }
 
 fn own(world: &World) -> Option<String> {
-    world.fixture.view("db").meta.annotation(OWN).map(String::from)
+    world.fixture.view("db").meta.annotation(OWN_PARTITION).map(String::from)
 }
 
 #[test]
@@ -90,7 +87,7 @@ fn a_set_is_parked_as_it_is_created() {
     let set = group().set("db", 3).object(SET, "db").clone();
     let (_, stored) = group().naming("db").admit::<BatchRelease>(CANARY, "helm", set);
     assert_eq!(stored["spec"]["updateStrategy"]["rollingUpdate"]["partition"], PARKED);
-    assert_eq!(stored["metadata"]["annotations"][OWN], "0");
+    assert_eq!(stored["metadata"]["annotations"][OWN_PARTITION], "0");
 }
 
 #[test]
