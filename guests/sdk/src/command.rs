@@ -9,7 +9,7 @@ use crate::{
     Module, Plan, Time, decode,
     inventory::{Entry, Inventory},
     module,
-    plan::object,
+    patch::object,
     report,
     resource::{GroupResource, Reading, refused_settings},
 };

@@ -22,6 +22,7 @@ pub mod module;
 pub mod names;
 mod needs;
 mod order;
+mod patch;
 mod plan;
 mod quantity;
 pub mod report;
@@ -37,7 +38,7 @@ pub use contract::{Action, Ending, Grant, Group, Kind, Lifecycle, Need, Operatio
 pub use module::Module;
 pub use names::listed;
 pub use order::sorted_by_key;
-pub use plan::{combine_patches, object};
+pub use patch::{combine_patches, object};
 pub use quantity::Quantity;
 pub use scene::{MissingSet, Scene};
 pub use serde_json::{Value, json};

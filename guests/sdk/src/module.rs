@@ -150,3 +150,56 @@ macro_rules! export_module {
         };
     };
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Its first version kept the count as text.
+    struct Counter;
+
+    impl Module for Counter {
+        const NAME: &str = "counter";
+        const VERSION: &str = "2.0.0";
+        const SUMMARY: &str = "";
+        const MEMORY_VERSION: u32 = 2;
+        type Settings = Value;
+        type Memory = u32;
+
+        fn grants() -> Vec<Grant> {
+            Vec::new()
+        }
+
+        fn needs(_: &Group, _: &Value) -> Result<Vec<Need>, String> {
+            Ok(Vec::new())
+        }
+
+        fn plan(_: &Scene, _: &Value, count: &mut u32) -> Plan {
+            *count += 1;
+            Plan::default()
+        }
+
+        fn migrate(version: u32, state: Value) -> Option<u32> {
+            state.as_str().filter(|_| version == 1)?.parse().ok()
+        }
+    }
+
+    fn plan_from(memory: &str) -> Plan {
+        let snapshot = crate::fixture::group().set("db", 1).snapshot::<Counter>("").unwrap();
+        plan::<Counter>(Snapshot { memory: Some(memory.into()), ..snapshot })
+    }
+
+    #[test]
+    fn older_memory_is_migrated() {
+        let memory = plan_from(r#"{"version":1,"state":"7"}"#).memory.unwrap();
+        assert_eq!(decode::value(&memory).unwrap(), json!({"version": 2, "state": 8}));
+    }
+
+    #[test]
+    fn newer_memory_blocks_the_module_and_is_kept_with_its_holds() {
+        let newer = r#"{"version":3,"state":7}"#;
+        let plan = plan_from(newer);
+        assert_eq!((plan.phase, plan.holds, plan.memory.as_deref()), (crate::Phase::Blocked, true, Some(newer)));
+        assert!(plan.message.contains("run the version that wrote it"), "{}", plan.message);
+    }
+}

@@ -6,6 +6,7 @@ use crate::{
     Action, Duration, Operation, Phase, Plan, Quantity, Set, Time,
     contract::{Call, Event, Signal},
     decode,
+    patch::{combine_patches, object},
     view::Target,
 };
 
@@ -112,7 +113,7 @@ impl Plan {
         self.requeue_after(time.since(now));
     }
 
-    /// Sets one field of the details in the group's status.
+    /// Sets one field of the details in the group's status. A map is merged into an earlier one.
     pub fn detail(&mut self, key: &str, value: impl Into<Value>) {
         let details = object([(key, value.into())]).to_string();
         self.details = Some(combine_patches(self.details.as_deref().unwrap_or("{}"), &details));
@@ -129,30 +130,6 @@ impl Plan {
             self.detail("waitingFor", waits);
         }
     }
-}
-
-/// A JSON object. Collecting into one would bring in a sort, of 5 KB.
-pub fn object<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
-    let mut object = serde_json::Map::new();
-    object.extend(fields.into_iter().map(|(key, value)| (key.to_owned(), value)));
-    Value::Object(object)
-}
-
-/// One merge patch that does what both do. Unlike applying one to the other, it keeps the nulls that remove fields.
-pub fn combine_patches(first: &str, second: &str) -> String {
-    fn combine(first: &mut Value, second: Value) {
-        match (first, second) {
-            (Value::Object(first), Value::Object(second)) => {
-                for (key, value) in second {
-                    combine(first.entry(key).or_insert(Value::Null), value);
-                }
-            }
-            (first, second) => *first = second,
-        }
-    }
-    let mut combined = decode::value(first).unwrap_or_default();
-    combine(&mut combined, decode::value(second).unwrap_or_default());
-    combined.to_string()
 }
 
 impl Action {

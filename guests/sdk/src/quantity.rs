@@ -41,7 +41,7 @@ impl FromStr for Quantity {
         let digits = [whole, fraction].concat();
         let is_number = !digits.is_empty() && !fraction.contains('.');
         let Some((shift, exponent)) = scale(suffix).filter(|_| is_number) else {
-            return Err(not_a_quantity(text, number, suffix));
+            return Err(not_a_quantity(text, if is_number { number } else { "" }, suffix));
         };
         let nanos = to_nanos(&digits, fraction.len(), shift, exponent).filter(|nanos| *nanos <= MAX_NANOS);
         let nanos = nanos.ok_or_else(|| format!("\"{text}\" is too large or too precise; write a size below 8Ei"))?;
@@ -124,6 +124,7 @@ mod tests {
     fn what_is_not_a_quantity_gets_the_way_out() {
         let error = "20GB".parse::<Quantity>().unwrap_err();
         assert_eq!(error, "\"20GB\" is not a Kubernetes quantity; write 20Gi or 20G");
+        assert!("1.2.3Gi".parse::<Quantity>().unwrap_err().ends_with("write a size such as 20Gi"));
         for text in ["", ".", "Gi", "-1Gi", "1.2.3", "20 Gi", "20gi", "1K", "1e", "8Ei", "1e99", "1e999"] {
             assert!(text.parse::<Quantity>().is_err(), "{text}");
         }

@@ -110,7 +110,7 @@ impl SetRecord {
                 .iter()
                 .map(|template| template.meta.name.clone())
                 .collect(),
-            owned: set.meta.controller().is_some_and(|owner| owner.kind == names::GROUP && owner.uid == group_uid),
+            owned: set.meta.is_owned_by_group(group_uid),
         }
     }
 

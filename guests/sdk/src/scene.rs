@@ -5,7 +5,7 @@ use crate::{
     contract::{KnownSet, Object, Outcome, Signal, Snapshot, View},
     decode::{self, fill::Fill},
     names, sorted_by_key,
-    view::Target,
+    view::{Meta, Target},
 };
 
 /// A snapshot, decoded: each set with its pods and claims.
@@ -67,7 +67,7 @@ impl Scene {
         let (mut own_sets, mut missing_sets) = (Vec::new(), Vec::new());
         for name in &group.stateful_sets {
             let last_seen = group.known_sets.iter().find(|known| known.name == *name);
-            let pods = take_pods(&mut pods, name);
+            let pods = last_seen.map(|known| take_pods(&mut pods, known)).unwrap_or_default();
             let claims = last_seen.map(|known| take_claims(&mut claims, known)).unwrap_or_default();
             if let Some(position) = sets.iter().position(|set: &Set| set.name() == name) {
                 let mut set = sets.remove(position);
@@ -163,11 +163,11 @@ fn unreadable(object: &Object, error: &dyn std::fmt::Display) -> String {
     format!("{} {} cannot be read: {error}", object.kind.name, object.name)
 }
 
-fn take_pods(pods: &mut Vec<Pod>, set: &str) -> Vec<Pod> {
+fn take_pods(pods: &mut Vec<Pod>, set: &KnownSet) -> Vec<Pod> {
     let belongs = |pod: &mut Pod| {
-        let Some(ordinal) = names::pod_ordinal(pod.name(), set) else { return false };
+        let Some(ordinal) = set.ordinal_of_pod(&pod.meta) else { return false };
         pod.ordinal = ordinal;
-        pod.meta.controller().is_none_or(|owner| owner.name == set)
+        true
     };
     sorted_by_key(pods.extract_if(.., belongs).collect(), |pod| pod.ordinal)
 }
@@ -182,11 +182,41 @@ fn take_claims(claims: &mut Vec<Claim>, set: &KnownSet) -> Vec<Claim> {
 }
 
 impl KnownSet {
+    /// A pod's ordinal, if it is this set's: by its exact name, and its controller or else the selector's labels.
+    pub fn ordinal_of_pod(&self, pod: &Meta) -> Option<u32> {
+        let is_claimed = || pod.controller().map_or_else(|| self.selects(pod), |owner| owner.name == self.name);
+        names::pod_ordinal(&pod.name, &self.name).filter(|_| is_claimed())
+    }
+
     /// The template and ordinal of a claim, if it is this set's: by its exact name and the selector's labels.
-    pub fn place_of_claim(&self, claim: &crate::view::Meta) -> Option<(&str, u32)> {
-        let labelled = self.selector.iter().all(|(key, value)| claim.label(key) == Some(value));
+    pub fn place_of_claim(&self, claim: &Meta) -> Option<(&str, u32)> {
         let place =
             |template| names::claim_ordinal(&claim.name, template, &self.name).map(|ordinal| (template, ordinal));
-        self.claim_templates.iter().map(String::as_str).find_map(place).filter(|_| labelled)
+        self.claim_templates.iter().map(String::as_str).find_map(place).filter(|_| self.selects(claim))
+    }
+
+    fn selects(&self, object: &Meta) -> bool {
+        self.selector.iter().all(|(key, value)| object.label(key) == Some(value))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Need, Scene, fixture::group, json, names::POD, resource::Reading, view::Target};
+
+    #[test]
+    fn a_stranger_with_a_pods_name_uses_the_claim_and_is_not_of_the_set() {
+        let own_and_other_pods = |patch| {
+            let fixture = group().set("db", 2).edit(POD, "db-1", json!({"metadata": patch}));
+            let (resource, inventory) = (fixture.resource("any", json!({})), fixture.inventory());
+            let group = resource.view(&resource.spec.stateful_sets, crate::Lifecycle::Active, &inventory);
+            let needs = vec![Need::sets(&group), Need::pods(), Need::claims()];
+            let reading = Reading { group, settings: "{}".into(), needs };
+            let scene = Scene::decode(resource.snapshot("any", reading, &inventory, fixture.now)).unwrap();
+            assert_eq!(scene.pod_using(&scene.sets[0].claims[1]).map(Target::name), Some("db-1"));
+            (scene.sets[0].pods.len(), scene.other_pods.len())
+        };
+        assert_eq!(own_and_other_pods(json!({"ownerReferences": null})), (2, 0));
+        assert_eq!(own_and_other_pods(json!({"ownerReferences": null, "labels": null})), (1, 1));
     }
 }

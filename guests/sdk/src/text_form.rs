@@ -5,9 +5,9 @@ use std::fmt;
 use serde::de::{Error, Visitor};
 
 /// Reads a string, or the number that YAML makes of one such as `3`, as text.
-pub(crate) struct Word(pub &'static str);
+pub(crate) struct WordVisitor(pub &'static str);
 
-impl Visitor<'_> for Word {
+impl Visitor<'_> for WordVisitor {
     type Value = String;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -44,7 +44,7 @@ macro_rules! text_form {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let word = deserializer.deserialize_any($crate::text_form::Word($expected))?;
+                let word = deserializer.deserialize_any($crate::text_form::WordVisitor($expected))?;
                 word.parse().map_err(serde::de::Error::custom)
             }
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Set, Verdict, contract::Amendment, plan::combine_patches};
+use crate::{Set, Verdict, contract::Amendment, patch::combine_patches};
 
 /// A write to one of the group's sets. The sets here have no pods or claims: those are in the scene.
 #[derive(Clone, Debug)]

@@ -67,8 +67,7 @@ impl Attempt {
         if self.question != question {
             *self = Self { question, ..Self::default() };
         }
-        let action_id = self.action_id();
-        match scene.outcomes.iter().find(|outcome| outcome.id == action_id).map(|outcome| &outcome.ending) {
+        match scene.ending(&self.action_id()) {
             _ if self.succeeded => {}
             Some(Ending::Running) => return Progress::Running,
             Some(Ending::Replied(reply @ Reply { failure: Some(cause), .. })) => {

@@ -17,7 +17,7 @@ mod variables;
 
 pub use attempt::{Attempt, Failure, Progress};
 pub use settings::Chain;
-pub use variables::{Variables, peer_sets};
+pub use variables::Variables;
 
 /// The returned field that holds the reply to the last request tried.
 pub const ANSWER: &str = "answer";

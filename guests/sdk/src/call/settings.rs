@@ -25,7 +25,7 @@ pub(super) const REQUEST: &[&str] = &[
     "expect",
     "timeout",
 ];
-pub(super) const BASIC_AUTH: &[&str] = &["username", "password"];
+pub(super) const BASIC_AUTH_KEYS: &[&str] = &["username", "password"];
 pub(super) const TLS: &[&str] = &["ca", "serverName"];
 pub(super) const EXPECT: &[&str] = &["status", "fields", "contains"];
 

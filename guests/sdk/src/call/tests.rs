@@ -81,7 +81,7 @@ fn a_variable_is_never_syntax() {
 
 #[test]
 fn a_mapping_is_posted_as_json_with_its_strings_left_to_the_host() {
-    let request = http("{port: 80, body: {a: [1, '${secret:${set}-auth/password}'], b: null}}");
+    let request = http("{port: 80, body: {a: [1, '${secret:${set}-auth/password}'], b: [null], c: null}}");
     let secret = Part::Secret(("db-auth".into(), "password".into()));
     let parts = vec![
         verbatim("{\""),
@@ -90,7 +90,7 @@ fn a_mapping_is_posted_as_json_with_its_strings_left_to_the_host() {
         secret,
         verbatim("\"],\""),
         text("b"),
-        verbatim("\":null}"),
+        verbatim("\":[null]}"),
     ];
     assert_eq!((request.method.as_str(), request.body), ("POST", HttpBody::Json(parts)));
 }
@@ -159,7 +159,7 @@ fn the_schema_has_exactly_the_fields_that_are_read() {
     let request = &schemars::schema_for!(Chain).to_value()["anyOf"][0];
     for (pointer, read) in [
         ("", settings::REQUEST),
-        ("/properties/basicAuth", settings::BASIC_AUTH),
+        ("/properties/basicAuth", settings::BASIC_AUTH_KEYS),
         ("/properties/tls", settings::TLS),
         ("/properties/expect", settings::EXPECT),
     ] {

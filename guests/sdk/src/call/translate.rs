@@ -106,7 +106,7 @@ fn http(written: &Field, context: Context) -> Result<HttpRequest, String> {
     };
     let (mut headers, mut extensions) = (named(written.get("headers"), context)?, Vec::new());
     if let Some(auth) = written.get("basicAuth") {
-        auth.has_only(settings::BASIC_AUTH)?;
+        auth.has_only(settings::BASIC_AUTH_KEYS)?;
         if headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization")) {
             return Err(auth.error("a request has basicAuth or an Authorization header, not both"));
         }

@@ -12,7 +12,7 @@ pub struct Variables {
 }
 
 /// The sets whose live pods are `${peers}`: the voters, or without voters every set.
-pub fn peer_sets(scene: &Scene) -> impl Iterator<Item = &Set> {
+fn peer_sets(scene: &Scene) -> impl Iterator<Item = &Set> {
     scene.sets.iter().filter(|set| scene.group.voters.is_empty() || scene.is_voter(set))
 }
 

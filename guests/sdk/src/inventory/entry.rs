@@ -127,11 +127,7 @@ impl Entry {
         } else if self.kind == group.set_kind {
             group.stateful_sets.contains(&meta.name)
         } else if self.kind.is_core(names::POD) {
-            group.known_sets.iter().any(|set| {
-                let labelled = || set.selector.iter().all(|(key, value)| meta.label(key) == Some(value));
-                names::pod_ordinal(&meta.name, &set.name).is_some()
-                    && meta.controller().map_or_else(labelled, |owner| owner.name == set.name)
-            })
+            group.known_sets.iter().any(|set| set.ordinal_of_pod(meta).is_some())
         } else if self.kind.is_core(names::CLAIM) {
             group.known_sets.iter().any(|set| set.place_of_claim(meta).is_some())
         } else {
@@ -140,7 +136,7 @@ impl Entry {
     }
 
     pub fn is_owned_by(&self, group: &Group) -> bool {
-        self.meta.controller().is_some_and(|owner| owner.kind == names::GROUP && owner.uid == group.uid)
+        self.meta.is_owned_by_group(&group.uid)
     }
 }
 

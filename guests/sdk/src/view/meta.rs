@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use crate::{
     Time,
     decode::fill::{Fill, Slot, Word, fields},
+    names,
 };
 
 pub type Labels = BTreeMap<String, String>;
@@ -51,6 +52,10 @@ impl Meta {
 
     pub fn controller(&self) -> Option<&Owner> {
         self.owner_references.iter().find(|owner| owner.controller)
+    }
+
+    pub(crate) fn is_owned_by_group(&self, uid: &str) -> bool {
+        self.controller().is_some_and(|owner| owner.kind == names::GROUP && owner.uid == uid)
     }
 
     pub fn has_labels(&self, labels: &Labels) -> bool {
