@@ -84,6 +84,16 @@ fn nesting_is_read_up_to_the_limit_and_refused_past_it() {
 }
 
 #[test]
+fn a_group_may_name_a_hundred_sets_and_no_more() {
+    let naming = |count| {
+        let sets: Vec<_> = (0..count).map(|number| format!("db{number}")).collect();
+        format!("{GROUP}spec: {{statefulSets: {sets:?}}}")
+    };
+    assert_eq!(objects(&naming(100)).len(), 1);
+    assert!(fault(&naming(101)).contains("may have 100 sets"));
+}
+
+#[test]
 fn aliases_that_multiply_are_refused() {
     let levels = (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
     let text = format!("{MAP}a0: &a0 x\n{}", levels.collect::<Vec<_>>().concat());
