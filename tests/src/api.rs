@@ -62,11 +62,6 @@ impl Api {
         Self { namespace: namespace.to_owned(), ..self.clone() }
     }
 
-    /// The same client as another user.
-    pub fn with_token(&self, token: &str) -> Self {
-        Self { token: token.to_owned(), ..self.clone() }
-    }
-
     /// Applies each object server-side, forcing conflicts, and gives the last as it was stored.
     #[track_caller]
     pub fn apply(&self, manifest: impl Manifest) -> Value {

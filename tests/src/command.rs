@@ -130,3 +130,18 @@ pub fn run_with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Output 
         stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
     }
 }
+
+/// The `stateward` command in the repository's root, where it can find no cluster.
+pub fn stateward_offline() -> Command {
+    let mut command = Command::new(crate::stateward_binary());
+    command.current_dir(repository()).env("KUBECONFIG", crate::scratch_dir().join("none"));
+    command.env_remove("KUBERNETES_SERVICE_HOST").env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+    command
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "`{part}` is not in:\n{text}");
+    }
+}

@@ -43,11 +43,6 @@ pub trait Object {
         self.name().rsplit('-').next().and_then(|last| last.parse().ok()).expect("a name that ends in an ordinal")
     }
 
-    /// The set that owns a pod. It is `""` for an orphan, as in the middle of a recreate.
-    fn owner(&self) -> &str {
-        self.text("/metadata/ownerReferences/0/name")
-    }
-
     /// The first container's image, of a pod or of a set's template.
     fn image(&self) -> &str {
         match self.text("/spec/containers/0/image") {

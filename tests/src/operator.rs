@@ -185,6 +185,7 @@ impl Operator {
     /// Sends SIGTERM and waits for the end.
     #[track_caller]
     pub fn stop(&self) -> ExitStatus {
+        lock(&self.0.life).may_exit = true;
         self.signal(Signal::TERM);
         self.wait_for_exit()
     }
@@ -251,9 +252,7 @@ impl Operator {
     }
 
     fn signal(&self, signal: Signal) {
-        let mut life = lock(&self.0.life);
-        life.may_exit = true;
-        life.process.signal(signal);
+        lock(&self.0.life).process.signal(signal);
     }
 }
 

@@ -15,8 +15,8 @@ use crate::recorder::Recorder;
 use crate::report::report;
 use crate::wait::wait_with;
 use crate::{
-    Api, Args, Cluster, Csi, History, Kubelet, Moment, Object, Operator, OperatorOptions, Output, Tool, lock,
-    namespace, run, run_with_input, scratch_dir, stateward_binary, tool,
+    Api, Args, Cluster, Csi, History, Kubelet, Moment, Object, Operator, OperatorOptions, Output, StatefulSet, Tool,
+    lock, namespace, run, run_with_input, scratch_dir, stateward_binary, tool,
 };
 
 /// A namespace with its own kubelet, CSI driver and history. It dereferences to an [`Api`] for that namespace.
@@ -37,6 +37,18 @@ impl Scenario {
     #[expect(clippy::new_without_default, reason = "starting a cluster is no default value")]
     pub fn new() -> Self {
         Self::on(Cluster::shared())
+    }
+
+    /// A new namespace in which these sets are ready.
+    #[track_caller]
+    pub fn running(sets: impl IntoIterator<Item = StatefulSet>) -> Self {
+        let test = Self::new();
+        let applied: Vec<Value> = sets.into_iter().map(|set| test.apply(set)).collect();
+        for set in &applied {
+            let replicas = set["spec"]["replicas"].as_u64().and_then(|count| count.try_into().ok());
+            test.wait_ready(set.name(), replicas.expect("the API server fills in a count"));
+        }
+        test
     }
 
     pub fn on(cluster: &Cluster) -> Self {
@@ -234,6 +246,11 @@ impl Scenario {
         pods.retain(|pod| pod.name().rsplit_once('-').is_some_and(|(prefix, _)| prefix == set));
         pods.sort_by_key(Object::ordinal);
         pods
+    }
+
+    /// The images of those pods.
+    pub fn images_of(&self, set: &str) -> Vec<String> {
+        self.pods_of(set).iter().map(|pod| pod.image().to_owned()).collect()
     }
 
     /// The namespace as its watches last showed it: free to read, but perhaps a moment behind.

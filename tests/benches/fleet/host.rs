@@ -1,13 +1,8 @@
 //! The host under measurement. It talks to the API server directly, as the baseline does.
 
-use std::{
-    io::{Read, Write},
-    net::TcpStream,
-    process::Command,
-    time::Duration,
-};
+use std::{process::Command, time::Duration};
 
-use stateward_tests::{Process, free_port, json, stateward_binary, wait_until};
+use stateward_tests::{Process, free_port, http_get, json, stateward_binary, wait_until};
 
 use crate::rig::Rig;
 
@@ -47,13 +42,7 @@ impl Host {
     }
 
     fn get(&self, path: &str) -> String {
-        let mut answer = String::new();
-        let exchange = |mut stream: TcpStream| {
-            stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
-            stream.read_to_string(&mut answer)
-        };
-        TcpStream::connect(("127.0.0.1", self.port)).and_then(exchange).ok();
-        answer
+        http_get(&format!("127.0.0.1:{}", self.port), path).unwrap_or_default()
     }
 
     pub fn metric(&self, series: &str) -> f64 {

@@ -41,12 +41,13 @@ fn names(range: std::ops::Range<usize>) -> Vec<String> {
 fn fleet(largest: usize) {
     let rig = Rig::start();
     let (host, mut size) = (Host::start(&rig, false), 0);
+    let reference = FLEETS.into_iter().rfind(|size| *size <= REFERENCE_FLEET.min(largest));
     for next in FLEETS.into_iter().filter(|next| *next <= largest) {
         rig.add_groups(&names(size..next), 3);
         size = next;
         host.wait_until_settled(size);
         println!("time per pass, {size} groups of 3 replicas: {:.2?}", host.time_per_pass(&rig, &names(0..100)));
-        if size == REFERENCE_FLEET.min(largest) {
+        if Some(size) == reference {
             let (ours, theirs) = (resident_mib(host.id()), resident_mib(rig.cluster.controller_manager_id()));
             println!(
                 "resident memory, {size} groups: {ours:.1} MiB, baseline {theirs:.1} MiB, ratio {:.2}",
@@ -75,7 +76,7 @@ fn reaction(rig: &Rig, groups: &[String]) {
     let (mut ours, mut theirs, watch) = (Timings::default(), Timings::default(), SetWatch::start(rig));
     for name in groups {
         rig.api.patch("sfg", name, json!({"spec": {"modules": {"upscale-limiter": {"replicas": {name: 5}}}}}));
-        rig.wait_for_pod(name, 3);
+        rig.bind_claim_of_pod(name, 3);
         rig.let_writes_end();
         let start = Instant::now();
         rig.make_ready(&format!("{name}-3"));
@@ -83,7 +84,7 @@ fn reaction(rig: &Rig, groups: &[String]) {
             watch.first_times(name, [|set| set["status"]["readyReplicas"] == 4, |set| set["spec"]["replicas"] == 5]);
         theirs.push(status - start);
         ours.push(raise - start);
-        rig.wait_for_pod(name, 4);
+        rig.bind_claim_of_pod(name, 4);
         rig.make_ready(&format!("{name}-4"));
     }
     for (label, share) in [("median", 50), ("99th percentile", 99)] {

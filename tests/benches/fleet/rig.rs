@@ -49,7 +49,7 @@ impl Rig {
         let pods: Vec<(&String, u32)> =
             names.iter().flat_map(|name| (0..replicas).map(move |ordinal| (name, ordinal))).collect();
         in_parallel(&pods, |(name, ordinal)| {
-            self.wait_for_pod(name, *ordinal);
+            self.bind_claim_of_pod(name, *ordinal);
             self.make_ready(&format!("{name}-{ordinal}"));
         });
     }
@@ -70,8 +70,8 @@ impl Rig {
         });
     }
 
-    /// Also binds its claim.
-    pub fn wait_for_pod(&self, set: &str, ordinal: u32) {
+    /// Waits for the pod first.
+    pub fn bind_claim_of_pod(&self, set: &str, ordinal: u32) {
         wait_until("a pod", || self.api.exists("pod", &format!("{set}-{ordinal}")));
         self.api.patch(
             "pvc",

@@ -57,13 +57,14 @@ impl Nemesis {
     }
 
     pub fn stop(mut self) -> Tally {
-        self.end();
+        assert!(self.end(), "the nemesis found a fault, which it has printed");
         lock(&self.shared.tally).clone()
     }
 
-    fn end(&mut self) {
+    /// Whether its thread ended without a panic.
+    fn end(&mut self) -> bool {
         self.shared.stopping.store(true, Ordering::SeqCst);
-        self.thread.take().map(JoinHandle::join);
+        self.thread.take().is_none_or(|thread| thread.join().is_ok())
     }
 }
 
@@ -95,6 +96,7 @@ impl Shared {
             proxy.cut_after_writes(rng.usize(1..=8));
             self.sleep(1500, || proxy.is_cut());
             self.count(if proxy.is_cut() { "crash just after a write" } else { "crash at another time" });
+            assert!(!host.has_crashed(), "the host exited by itself");
             return host.restart();
         }
         proxy.stall_watches(true);

@@ -17,7 +17,6 @@ const NODE_PENDING: &str = "NodeResizePending";
 #[derive(Clone, Copy)]
 struct Rules {
     step_delay: Duration,
-    binding_held: bool,
     resizes_held: bool,
     largest: u128,
     needs_restart: bool,
@@ -34,7 +33,6 @@ impl Default for Csi {
     fn default() -> Self {
         Self(Arc::new(Mutex::new(Rules {
             step_delay: Duration::from_millis(50),
-            binding_held: false,
             resizes_held: false,
             largest: u128::MAX,
             needs_restart: false,
@@ -43,11 +41,6 @@ impl Default for Csi {
 }
 
 impl Csi {
-    /// While set, new claims stay `Pending`, and their pods with them.
-    pub fn hold_binding(&self, held: bool) {
-        lock(&self.0).binding_held = held;
-    }
-
     /// While set, resizes stay at `Resizing`.
     pub fn hold_resizes(&self, held: bool) {
         lock(&self.0).resizes_held = held;
@@ -102,7 +95,7 @@ impl Claims {
                 let status = due.then(|| next_resize_status(claim, now, rules, earlier_pods)).flatten();
                 status.and_then(|status| self.write(claim, "/status", json!({"status": status})))
             } else {
-                (!rules.binding_held).then(|| self.bind(claim)).flatten()
+                self.bind(claim)
             };
             if let Some(written) = written {
                 let pods = users(claim, now).map(|pod| pod.uid().to_owned()).collect();

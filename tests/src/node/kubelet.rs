@@ -24,15 +24,12 @@ pub(super) struct Rules {
     pub shutdowns_held: bool,
     pub server: Option<(u16, Arc<Launcher>)>,
     held_names: BTreeSet<String>,
-    failed_uids: BTreeSet<String>,
     readiness: Option<Arc<ReadinessRule>>,
 }
 
 impl Rules {
     pub fn let_be_ready(&self, pod: &Value, now: &Moment) -> bool {
-        !self.held_names.contains(pod.name())
-            && !self.failed_uids.contains(pod.uid())
-            && self.readiness.as_ref().is_none_or(|rule| rule(pod, now))
+        !self.held_names.contains(pod.name()) && self.readiness.as_ref().is_none_or(|rule| rule(pod, now))
     }
 }
 
@@ -55,7 +52,6 @@ impl Kubelet {
             shutdowns_held: false,
             server: None,
             held_names: BTreeSet::new(),
-            failed_uids: BTreeSet::new(),
             readiness: None,
         };
         let dir = dir.join("pods");
@@ -75,11 +71,6 @@ impl Kubelet {
 
     pub fn release(&self, pod: &str) {
         lock(&self.rules).held_names.remove(pod);
-    }
-
-    /// Turns this very pod unready for good. Its replacement is healthy.
-    pub fn fail(&self, pod: &Value) {
-        lock(&self.rules).failed_uids.insert(pod.uid().to_owned());
     }
 
     /// From now on a pod is ready only while `rule` holds of it and the namespace. It replaces an earlier rule.

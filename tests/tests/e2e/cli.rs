@@ -7,13 +7,6 @@ use stateward_tests::*;
 const NOW: &str = "2100-01-01T00:00:00Z";
 const CANARY: &str = "batch-release: {steps: [{replicas: 1, pause: manual}]}";
 
-#[track_caller]
-fn assert_mentions(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "`{part}` is not in:\n{text}");
-    }
-}
-
 fn plan_of<'a>(output: &'a Value, module: &str) -> &'a Value {
     output.items("/plans").iter().find(|plan| plan["module"] == module).unwrap()
 }
@@ -37,10 +30,6 @@ fn start_canary(test: &Scenario) {
     test.wait_settled("db");
     test.patch("sts", "db", "spec: {template: {spec: {containers: [{name: db, image: 'db:2'}]}}}");
     test.stateward("wait db --or-offered promote --timeout 3m").ok();
-}
-
-fn images(test: &Scenario) -> Vec<String> {
-    test.pods_of("db").iter().map(|pod| pod.image().to_owned()).collect()
 }
 
 /// A kubeconfig that leads through a proxy, which notes every request.
@@ -167,7 +156,7 @@ fn status_shows_a_canary_and_promote_finishes_it() {
 
     test.stateward("promote db").ok();
     test.stateward("wait db --timeout 3m").ok();
-    assert_eq!(images(&test), ["db:2"; 3]);
+    assert_eq!(test.images_of("db"), ["db:2"; 3]);
 }
 
 #[test]
@@ -186,7 +175,7 @@ fn as_a_kubectl_plugin_it_says_so_and_aborts_a_release() {
     assert_mentions(&plugin("status db").ok(), &["kubectl stateward abort db"]);
     assert_mentions(&plugin("status nope").failure(), &["no StatefulGroup \"nope\"", "`kubectl stateward status -A`"]);
     assert_mentions(&plugin("abort db").ok(), &["sent abort to batch-release"]);
-    test.wait_for("the canary to be undone", || images(&test) == ["db:1"; 2]);
+    test.wait_for("the canary to be undone", || test.images_of("db") == ["db:1"; 2]);
 }
 
 #[test]
@@ -338,7 +327,7 @@ fn after_detach_with_the_host_down_sets_have_their_own_strategy_and_no_trace_of_
     assert_mentions(&detach(""), &["already detached"]);
     test.delete("sfg", "db");
     assert!(!test.exists("sfg", "db"));
-    test.wait_for("Kubernetes to finish the release", || images(&test) == ["db:2"; 2]);
+    test.wait_for("Kubernetes to finish the release", || test.images_of("db") == ["db:2"; 2]);
 }
 
 #[test]

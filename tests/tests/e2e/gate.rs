@@ -233,12 +233,15 @@ fn a_write_to_the_set_that_a_recreate_has_deleted_reaches_the_new_one() {
 fn a_set_that_is_made_again_over_its_pods_is_held_from_the_start() {
     let test = installed();
     let (operator, pods) = (gate(&test, ""), test.uids("pod"));
+    // Once db-1 has gone, db-0 is rightly replaced as the canary.
+    test.kubelet().hold_shutdowns(true);
     test.kubectl("delete sts db --cascade=orphan").ok();
     let created = test.create(rendered(&test, &format!("{FIRST},replicas=1,image=db:2")));
     assert_eq!((&created["spec"]["replicas"], created.label("stateward.dev/group")), (&json!(2), Some("db")));
     assert!(created["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_u64() >= Some(2));
     operator.wait_for_pass("db");
-    assert_eq!(test.uids("pod")["db-0"], pods["db-0"]);
+    let first = test.get("pod", "db-0");
+    assert_eq!((first.uid(), first.is_terminating()), (pods["db-0"].as_str(), false));
 }
 
 #[test]

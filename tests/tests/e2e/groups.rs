@@ -1,16 +1,13 @@
 //! What the host does for any group, whatever its modules.
 
+use std::sync::{Arc, OnceLock};
+
 use stateward_tests::*;
 
 const GROW: &str = "modules: {storage-scaler: {sizes: {data: 2Gi}, updateTemplate: Always}}";
 
 fn with_sets(names: &[&str]) -> Scenario {
-    let test = Scenario::new();
-    for name in names {
-        test.apply(StatefulSet::new(name).replicas(1));
-    }
-    names.iter().for_each(|name| test.wait_ready(name, 1));
-    test
+    Scenario::running(names.iter().map(|name| StatefulSet::new(name).replicas(1)))
 }
 
 fn wait_ready_message(test: &Scenario, group: &str, text: &str) {
@@ -164,6 +161,25 @@ fn only_as_many_groups_as_the_cap_allows_are_resized_at_once() {
 
     test.csi().hold_resizes(false);
     test.wait_for("b to grow", || test.get("pvc", "data-b-0").capacity() == "2Gi");
+}
+
+#[test]
+fn a_list_that_hangs_holds_up_no_group_but_those_that_need_it() {
+    let test = with_sets(&["a", "b"]);
+    let (operator, answered) = (test.operator(), Arc::new(OnceLock::new()));
+    let answer = answered.clone();
+    operator.proxy().intercept(move |request| {
+        if request.is_for("poddisruptionbudgets") {
+            answer.wait();
+        }
+        Fault::None
+    });
+    test.apply(group("a", "modules: {batch-release: {}}"));
+    wait_ready_message(&test, "a", "still being listed");
+    test.apply(group("b", GROW));
+    test.wait_settled("b");
+    answered.get_or_init(|| ());
+    test.wait_settled("a");
 }
 
 #[test]

@@ -4,25 +4,16 @@ use stateward_tests::*;
 
 /// An operator that has the puppet module, with all the grants that it asks for.
 fn puppeteer(test: &Scenario) -> Operator {
-    let module = test.file("puppet.wasm", std::fs::read(test_module("puppet")).unwrap());
-    test.file("puppet.grants.yaml", test.stateward(["module", "inspect", &module, "--grants"]).ok());
-    test.operator_with(["--module", &module])
+    test.operator_with(["--module", &test_module("puppet").display().to_string()])
 }
 
 fn wish(test: &Scenario, name: &str, actions: &str) {
     test.apply(group(name, format!("modules: {{puppet: {{actions: [{actions}]}}}}")));
 }
 
-fn with_set(set: StatefulSet, replicas: usize) -> Scenario {
-    let test = Scenario::new();
-    test.apply(set);
-    test.wait_ready("db", replicas);
-    test
-}
-
 /// Set `db` at one replica, with claim `data-db-1` left over.
 fn scaled_down() -> Scenario {
-    let test = with_set(StatefulSet::new("db").replicas(2), 2);
+    let test = Scenario::running([StatefulSet::new("db").replicas(2)]);
     test.patch("sts", "db", "spec: {replicas: 1}");
     test.wait_ready("db", 1);
     test
@@ -34,7 +25,7 @@ const DELETE_LEFTOVER: &str = "{verb: delete, kind: PersistentVolumeClaim, name:
 
 #[test]
 fn one_refused_action_stops_the_whole_plan_and_nothing_is_written() {
-    let test = with_set(StatefulSet::new("db").replicas(2), 2);
+    let test = Scenario::running([StatefulSet::new("db").replicas(2)]);
     test.apply(StatefulSet::new("other").replicas(1));
     test.wait_ready("other", 1);
     let operator = puppeteer(&test);
@@ -103,6 +94,7 @@ fn every_write_carries_what_the_plan_saw() {
     test.wait_gone("pvc", "data-db-1");
     wish(&test, "db", "{verb: evict, kind: Pod, name: db-0}");
     test.wait_for("the eviction", || test.uids("pod") != before);
+    wait_until("its answer", || operator.actions().iter().all(|write| write.status.is_some()));
     let places = ["/metadata", "/preconditions", "/deleteOptions/preconditions"];
     let carried: Vec<&str> = operator
         .actions()
@@ -119,7 +111,7 @@ fn every_write_carries_what_the_plan_saw() {
 
 #[test]
 fn an_apply_creates_but_does_not_take_over_what_appeared_meanwhile() {
-    let test = with_set(StatefulSet::new("db").replicas(1), 1);
+    let test = Scenario::running([StatefulSet::new("db").replicas(1)]);
     let operator = puppeteer(&test);
     let api = test.in_namespace(test.namespace());
     operator.proxy().intercept(move |request| {
@@ -137,7 +129,7 @@ fn an_apply_creates_but_does_not_take_over_what_appeared_meanwhile() {
 
 #[test]
 fn the_host_keeps_no_field_and_names_whoever_keeps_undoing_its_write() {
-    let test = with_set(StatefulSet::new("db").replicas(1), 1);
+    let test = Scenario::running([StatefulSet::new("db").replicas(1)]);
     let _operator = puppeteer(&test);
     wish(
         &test,
@@ -160,7 +152,7 @@ fn the_host_keeps_no_field_and_names_whoever_keeps_undoing_its_write() {
 
 #[test]
 fn a_call_does_not_start_while_a_later_write_of_its_plan_loses_a_race() {
-    let test = with_set(StatefulSet::new("db").replicas(1), 1);
+    let test = Scenario::running([StatefulSet::new("db").replicas(1)]);
     let server = pod_server::PodServer::start(&test, &["db-0"], 7000, |_| Some(pod_server::response(200, "")));
     let operator = puppeteer(&test);
     let is_lost = |request: &Request| request.is_write() && request.is_for("persistentvolumeclaims");
@@ -174,7 +166,7 @@ fn a_call_does_not_start_while_a_later_write_of_its_plan_loses_a_race() {
 
 #[test]
 fn no_pod_is_evicted_on_an_old_view_of_its_set() {
-    let test = with_set(StatefulSet::new("db").replicas(1), 1);
+    let test = Scenario::running([StatefulSet::new("db").replicas(1)]);
     let (operator, api) = (puppeteer(&test), test.in_namespace(test.namespace()));
     let reads_the_set = |request: &Request| request.method == "GET" && request.path.ends_with("/statefulsets/db");
     operator.proxy().intercept(move |request| {

@@ -1,18 +1,9 @@
 //! Probes, logs and metrics, with the real Prometheus and promtool. The kubelet's volume metrics are a stand-in's.
 
-use std::io::{Read, Write};
-use std::{fmt::Write as _, fs, net::TcpStream, process::Command};
+use std::{fmt::Write as _, fs, process::Command};
 
 use stateward_tests::pod_server::{PodServer, response};
 use stateward_tests::*;
-
-/// The body of a 200.
-fn get(address: &str, path: &str) -> Option<String> {
-    let (mut stream, mut answer) = (TcpStream::connect(address).ok()?, String::new());
-    stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).ok()?;
-    stream.read_to_string(&mut answer).ok()?;
-    answer.split_once("\r\n\r\n").filter(|(head, _)| head.contains(" 200 ")).map(|(_, body)| body.into())
-}
 
 #[test]
 fn readiness_waits_for_the_caches_and_promtool_accepts_the_metrics_and_the_rules() {
@@ -21,15 +12,15 @@ fn readiness_waits_for_the_caches_and_promtool_accepts_the_metrics_and_the_rules
     let options = test.operator_options().gate().args(format!("--listen {address} --log-format json"));
     let operator = options.proxy(|proxy| proxy.intercept(no_pods)).start();
     wait_until("a failed list of pods", || operator.proxy().requests().iter().any(|request| request.is_for("pods")));
-    assert_eq!((get(&address, "/healthz").is_some(), get(&address, "/readyz")), (true, None));
+    assert_eq!((http_get(&address, "/healthz").is_some(), http_get(&address, "/readyz")), (true, None));
     operator.proxy().intercept(|_| Fault::None);
-    wait_until("readiness", || get(&address, "/readyz").is_some());
+    wait_until("readiness", || http_get(&address, "/readyz").is_some());
 
     test.apply(StatefulSet::new("db").replicas(1));
     test.apply(group("db", "modules: {upscale-limiter: {replicas: {db: 2}}}"));
     test.wait_ready("db", 2);
     test.wait_until_gated("db");
-    let metrics = || get(&address, "/metrics").unwrap();
+    let metrics = || http_get(&address, "/metrics").unwrap();
     wait_until("the group to be counted", || metrics().contains("stateward_groups{phase=\"Settled\"} 1\n"));
     let metrics = metrics();
     assert!(metrics.contains(r#"stateward_actions_total{module="upscale-limiter",verb="patch",outcome="applied"}"#));

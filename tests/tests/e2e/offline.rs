@@ -14,10 +14,8 @@ fn example(name: &str) -> String {
 }
 
 fn command(args: &str) -> Command {
-    let mut command = Command::new(stateward_binary());
-    // No command here may find a cluster.
-    command.current_dir(repository()).env("KUBECONFIG", scratch_dir().join("none")).args(args.words());
-    command.env_remove("KUBERNETES_SERVICE_HOST").env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+    let mut command = stateward_offline();
+    command.args(args.words());
     command
 }
 
@@ -37,13 +35,6 @@ fn actions<'a>(actions: impl IntoIterator<Item = &'a Value>) -> Vec<String> {
 
 fn actions_now(output: &Value) -> Vec<String> {
     actions(output.items("/plans").iter().flat_map(|plan| plan.items("/actions")))
-}
-
-#[track_caller]
-fn assert_mentions(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "`{part}` is not in:\n{text}");
-    }
 }
 
 #[test]

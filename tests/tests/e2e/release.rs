@@ -1,11 +1,10 @@
 //! batch-release, against the real StatefulSet controller.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::{fs, thread};
 
+use stateward_tests::pod_server::{PodServer, response};
 use stateward_tests::*;
 
 const MODULE: &str = "batch-release";
@@ -36,10 +35,6 @@ fn partition(set: &Value) -> Option<u64> {
     set["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_u64()
 }
 
-fn images(test: &Scenario, set: &str) -> Vec<String> {
-    test.pods_of(set).iter().map(|pod| pod.image().to_owned()).collect()
-}
-
 fn on_image(moment: &Moment, image: &str) -> usize {
     moment.pods().filter(|pod| pod.image() == image).count()
 }
@@ -67,7 +62,7 @@ fn release_in_three_steps(test: &Scenario, at_each_pause: impl Fn()) -> Vec<Stri
         test.stateward("promote db").ok();
     }
     test.stateward("wait db --timeout 3m").ok();
-    assert_eq!(images(test, "db"), ["db:2"; 4]);
+    assert_eq!(test.images_of("db"), ["db:2"; 4]);
     let history = test.history().since(start);
     history.assert_always("one pod is down at a time", |moment| ready(moment) >= 3);
     history.names("Pod", Change::Deleted).into_iter().map(String::from).collect()
@@ -176,30 +171,32 @@ fn a_fixed_template_replaces_it_and_a_reverted_one_does_too() {
     deploy_a_broken_canary(&test);
     deploy(&test, "db", "db:3");
     wait_offer(&test, "step 1 of 2", "promote");
-    assert_eq!(images(&test, "db"), ["db:1", "db:1", "db:3"]);
+    assert_eq!(test.images_of("db"), ["db:1", "db:1", "db:3"]);
 
     deploy(&test, "db", "db:1");
     test.stateward("wait db --timeout 3m").ok();
-    assert_eq!(images(&test, "db"), ["db:1"; 3]);
+    assert_eq!(test.images_of("db"), ["db:1"; 3]);
     assert_only_the_canary_was_touched(&test);
 }
 
 #[test]
 fn a_budget_that_blocks_is_named_and_obeyed() {
-    let (test, _operator) = start(StatefulSet::new("db"), releasing(CANARY));
+    let (test, operator) = start(StatefulSet::new("db"), releasing(CANARY));
     test.apply(
         "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: quorum},
           spec: {minAvailable: 3, selector: {matchLabels: {app: db}}}}",
     );
     test.wait_for("the budget's status", || test.get("pdb", "quorum")["status"]["currentHealthy"] == 3);
+    // Watches of two kinds can overtake each other, and a new host lists both.
+    operator.restart();
     deploy(&test, "db", "db:2");
     test.wait_message("db", MODULE, "PodDisruptionBudget quorum");
     assert!(test.stateward("status db").ok().contains("PodDisruptionBudget quorum"));
-    assert_eq!((partition(&test.get("sts", "db")), images(&test, "db")), (Some(PARKED), vec!["db:1".into(); 3]));
+    assert_eq!((partition(&test.get("sts", "db")), test.images_of("db")), (Some(PARKED), vec!["db:1".into(); 3]));
 
     test.patch("pdb", "quorum", "spec: {minAvailable: 2}");
     wait_offer(&test, "step 1 of 2", "promote");
-    assert_eq!(images(&test, "db"), ["db:1", "db:1", "db:2"]);
+    assert_eq!(test.images_of("db"), ["db:1", "db:1", "db:2"]);
 }
 
 #[test]
@@ -217,7 +214,7 @@ fn helm_still_upgrades_after_the_host_has_moved_partition_and_replicas() {
     for image in ["db:2", "db:3"] {
         upgrade(&format!("replicas=2,image={image}"));
         test.stateward("wait db --timeout 3m").ok();
-        assert_eq!((partition(&test.get("sts", "db")), images(&test, "db")), (Some(PARKED), vec![image.into(); 2]));
+        assert_eq!((partition(&test.get("sts", "db")), test.images_of("db")), (Some(PARKED), vec![image.into(); 2]));
     }
     // A count that differs from the host's would conflict, had the host kept the field.
     test.patch("sfg", "db", "spec: {modules: {upscale-limiter: {replicas: null}}}");
@@ -239,36 +236,21 @@ fn bad_settings_are_blocked_with_the_field_and_keep_the_hold() {
         deploy(&test, "db", "db:2");
     }
     assert!(test.stateward("wait db --timeout 3m").failure().contains("is Blocked"));
-    assert_eq!((partition(&test.get("sts", "db")), images(&test, "db")), (Some(PARKED), vec!["db:1".into()]));
-}
-
-/// Answers on a pod's address, with 200 while `is_healthy`. Returns the count of such answers.
-fn serve_health(test: &Scenario, pod: &str, port: u16, is_healthy: Arc<AtomicBool>) -> Arc<AtomicUsize> {
-    let listener = TcpListener::bind((test.kubelet().ip_of(pod), port)).unwrap();
-    let passed = Arc::new(AtomicUsize::new(0));
-    let count = passed.clone();
-    thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let head: Vec<_> =
-                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let passes =
-                is_healthy.load(Ordering::SeqCst) && head.first().is_some_and(|line| line.starts_with("GET /health "));
-            count.fetch_add(passes.into(), Ordering::SeqCst);
-            let (status, body) = if passes { ("200 OK", "fine") } else { ("503 Unavailable", "catching up") };
-            write!(stream, "HTTP/1.1 {status}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).ok();
-        }
-    });
-    passed
+    assert_eq!((partition(&test.get("sts", "db")), test.images_of("db")), (Some(PARKED), vec!["db:1".into()]));
 }
 
 #[test]
 fn no_batch_starts_until_every_pod_is_healthy() {
-    let port = free_port();
-    let settings = format!("steps: [{{replicas: 1}}]\nhealthy: {{port: {port}, path: /health}}");
-    let (test, _operator) = start(StatefulSet::new("db").replicas(2), releasing(&settings));
+    let settings = "steps: [{replicas: 1}]\nhealthy: {port: 7000, path: /health}";
+    let (test, _operator) = start(StatefulSet::new("db").replicas(2), releasing(settings));
     let has_caught_up = Arc::new(AtomicBool::new(false));
-    serve_health(&test, "db-0", port, Arc::new(AtomicBool::new(true)));
-    let passed = serve_health(&test, "db-1", port, has_caught_up.clone());
+    let (is_healthy, passed) = (has_caught_up.clone(), Arc::new(AtomicUsize::new(0)));
+    let count = passed.clone();
+    let _server = PodServer::start(&test, &["db-0", "db-1"], 7000, move |asked| {
+        let passes = asked.request.uri() == "/health" && (asked.pod == "db-0" || is_healthy.load(Ordering::SeqCst));
+        count.fetch_add((passes && asked.pod == "db-1").into(), Ordering::SeqCst);
+        Some(if passes { response(200, "fine") } else { response(503, "catching up") })
+    });
 
     deploy(&test, "db", "db:2");
     let status = test.wait_message("db", MODULE, "db-1 to be healthy");
@@ -277,7 +259,7 @@ fn no_batch_starts_until_every_pod_is_healthy() {
 
     has_caught_up.store(true, Ordering::SeqCst);
     test.stateward("wait db --timeout 3m").ok();
-    assert_eq!(images(&test, "db"), ["db:2"; 2]);
+    assert_eq!(test.images_of("db"), ["db:2"; 2]);
     assert!(passed.load(Ordering::SeqCst) >= 2, "each of the two batches asks");
 }
 

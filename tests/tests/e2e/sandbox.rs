@@ -9,10 +9,7 @@ use std::process::Command;
 use stateward_tests::*;
 
 fn running_set(replicas: u32) -> Scenario {
-    let test = Scenario::new();
-    test.apply(StatefulSet::new("db").replicas(replicas));
-    test.wait_ready("db", replicas as usize);
-    test
+    Scenario::running([StatefulSet::new("db").replicas(replicas)])
 }
 
 fn request_size(test: &Scenario, size: &str) {

@@ -13,13 +13,7 @@ fn parallel(name: &str, replicas: u32) -> StatefulSet {
 }
 
 fn running(sets: &[(&str, u32)]) -> Scenario {
-    let test = Scenario::new();
-    for (name, replicas) in sets {
-        test.apply(parallel(name, *replicas));
-    }
-    for (name, replicas) in sets {
-        test.wait_ready(name, *replicas as usize);
-    }
+    let test = Scenario::running(sets.iter().map(|(name, replicas)| parallel(name, *replicas)));
     // Long enough that pods which were let through together are seen starting together.
     test.kubelet().set_delays(Duration::from_millis(300), Duration::from_millis(300));
     test
@@ -154,7 +148,10 @@ fn a_manual_shrink_waits_for_promote_and_then_goes_by_step() {
     operator.assert_quiet("db");
     assert_eq!(replicas(&test, "db"), 6);
 
+    test.kubelet().hold_shutdowns(true);
     test.stateward("promote db").ok();
+    test.wait_for("two pods to be stopping", || stopping(&test.now()) >= 2);
+    test.kubelet().hold_shutdowns(false);
     test.wait_ready("db", 2);
     test.wait_settled("db");
     assert_eq!(test.history().since(start).peak(stopping), 2);

@@ -42,7 +42,7 @@ impl Database {
         let (set, group) = (now.set("db"), now.group("db"));
         let is_current = group["status"]["observedGeneration"] == group["metadata"]["generation"]
             && group["status"]["sets"][0]["uid"] == set.uid();
-        template_size(set) == size && set.annotation(wanted).is_none() && is_current && group.is_ready()
+        set.requested() == size && set.annotation(wanted).is_none() && is_current && group.is_ready()
     }
 
     #[track_caller]
@@ -81,10 +81,6 @@ impl Database {
     }
 }
 
-fn template_size(set: &Value) -> &str {
-    set.text("/spec/volumeClaimTemplates/0/spec/resources/requests/storage")
-}
-
 #[test]
 fn claims_grow_and_the_template_follows_with_the_same_pods_and_then_nothing_is_written() {
     let db = Database::new(StatefulSet::new("db"));
@@ -113,7 +109,7 @@ fn twenty_recreates_back_to_back_lose_no_claim_that_the_set_owns() {
     db.test.wait_settled("db");
     for size in (2..=21).map(|size| format!("{size}Gi")) {
         db.wish_with_template(&size);
-        db.test.wait_for(&format!("a template at {size}"), || template_size(db.test.now().set("db")) == size);
+        db.test.wait_for(&format!("a template at {size}"), || db.test.now().set("db").requested() == size);
     }
     db.assert_grows_to("21Gi");
     db.assert_nothing_was_lost();
@@ -148,7 +144,7 @@ fn by_default_the_set_is_left_as_its_manifest_has_it_and_a_new_replicas_claim_is
     test.delete("sfg", "db");
     test.wait_gone("sfg", "db");
     let after = test.get("sts", "db");
-    assert_eq!((after.uid(), template_size(&after)), (before.uid(), "1Gi"));
+    assert_eq!((after.uid(), after.requested()), (before.uid(), "1Gi"));
     assert_eq!(after["metadata"]["annotations"], before["metadata"]["annotations"]);
 }
 
@@ -159,7 +155,7 @@ fn an_infeasible_size_is_reported_and_can_be_lowered() {
     db.wish_with_template("10Gi");
     let status = db.test.wait_phase("db", "storage-scaler", "Failed");
     assert!(status.text("/message").contains("to 10Gi is infeasible (rpc error"), "{status}");
-    assert_eq!(template_size(&db.test.get("sts", "db")), "1Gi");
+    assert_eq!(db.test.get("sts", "db").requested(), "1Gi");
     db.wish_with_template("4Gi");
     db.assert_grows_to("4Gi");
 }
@@ -171,6 +167,9 @@ fn pods_restart_for_a_resize_only_when_asked_and_one_at_a_time() {
     test.csi().need_restart(true);
     db.wish("2Gi", "restartAfter: 1s");
     test.wait_message("db", "storage-scaler", "data-db-2 needs a restart");
+    test.wait_for("all three claims to need one", || {
+        test.get("sfg", "db")["status"]["modules"]["storage-scaler"]["details"]["needsRestart"] == 3
+    });
     assert_eq!(test.uids("pod"), db.pods);
 
     let mark = test.mark();

@@ -61,7 +61,8 @@ fn an_elasticsearch_shaped_group_is_created_grows_gains_voters_and_goes_with_its
         test.get("sts", "hot")["spec"]["volumeClaimTemplates"][0]["spec"]["resources"] == asked
     });
     test.wait_ready("hot", 5);
-    assert!((0..5).all(|ordinal| test.get("pvc", &format!("data-hot-{ordinal}")).capacity() == "80Gi"));
+    let has_grown = |ordinal| test.get("pvc", &format!("data-hot-{ordinal}")).capacity() == "80Gi";
+    test.wait_for("hot's five claims to grow", || (0..5).all(has_grown));
 
     let sets = &mut search["spec"]["modules"]["workload"]["sets"];
     sets["arbiter"] = sets["master"].clone();

@@ -4,7 +4,7 @@ use std::fs;
 
 use stateward_tests::*;
 
-use super::shelf::{bundled, stateward};
+use super::shelf::bundled;
 
 fn bundled_names() -> Vec<String> {
     let guests = fs::read_dir(repository().join("guests")).expect("the guests' folder").flatten();
@@ -15,7 +15,7 @@ fn bundled_names() -> Vec<String> {
 #[test]
 fn each_bundled_module_plans_its_snapshots_as_expected() {
     for name in bundled_names() {
-        run(stateward().args(["module", "test", &name, &format!("guests/{name}/snapshots")])).ok();
+        run(stateward_offline().args(["module", "test", &name, &format!("guests/{name}/snapshots")])).ok();
     }
 }
 

@@ -4,10 +4,10 @@ use std::{fs, path::Path};
 
 use stateward_tests::*;
 
-use super::shelf::{Shelf, digest, rebuilt, rogue, stateward};
+use super::shelf::{Shelf, digest, rebuilt, rogue};
 
 fn module(args: impl Args) -> Output {
-    run(stateward().arg("module").args(args.words()))
+    run(stateward_offline().arg("module").args(args.words()))
 }
 
 fn snapshot(settings: &str) -> String {

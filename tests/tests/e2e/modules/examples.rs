@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf, process::Command, sync::LazyLock};
 use stateward_tests::*;
 use stateward_toolchain::Guests;
 
-use super::shelf::{Shelf, stateward};
+use super::shelf::Shelf;
 
 #[test]
 fn the_rust_example_builds_outside_the_workspace_and_runs() {
@@ -21,8 +21,9 @@ fn the_rust_example_builds_outside_the_workspace_and_runs() {
     Guests::under(target_dir()).build(&copy.join("Cargo.toml"), &["keep-first"]).unwrap();
 
     let (shelf, core) = (Shelf::new(), target_dir().join("guests/wasm32-unknown-unknown/guest/keep_first.wasm"));
-    run(stateward().args(["module", "componentize", "-o", &shelf.path("keep-first.wasm")]).arg(core)).ok();
-    run(stateward().args(["module", "test", &shelf.path("keep-first.wasm")]).arg(example.join("snapshots"))).ok();
+    run(stateward_offline().args(["module", "componentize", "-o", &shelf.path("keep-first.wasm")]).arg(core)).ok();
+    run(stateward_offline().args(["module", "test", &shelf.path("keep-first.wasm")]).arg(example.join("snapshots")))
+        .ok();
     shelf.grant("keep-first");
 
     let test = Scenario::new();
@@ -52,7 +53,7 @@ fn the_python_example_builds_from_the_wit_and_runs() {
     fs::copy(python_example(), shelf.path("claim-labels.wasm")).unwrap();
     // No two builds are alike, so this one is kept out of the user's cache.
     let inspect = ["module", "inspect", "--grants", "--cache-dir", &cache, &shelf.path("claim-labels.wasm")];
-    shelf.put("claim-labels.grants.yaml", run(stateward().args(inspect)).ok());
+    shelf.put("claim-labels.grants.yaml", run(stateward_offline().args(inspect)).ok());
 
     let test = Scenario::new();
     test.apply(StatefulSet::new("db").parallel());

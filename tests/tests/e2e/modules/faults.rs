@@ -1,14 +1,10 @@
 //! Modules that misbehave fail alone.
 
-use std::{
-    io::{Read, Write},
-    net::TcpStream,
-    time::Instant,
-};
+use std::time::Instant;
 
 use stateward_tests::*;
 
-use super::shelf::{rogue_file, stateward};
+use super::shelf::rogue_file;
 
 /// The rogue module's settings, and what its group's status must then say.
 const MISDEEDS: [(&str, &str, &str); 9] = [
@@ -74,11 +70,7 @@ fn a_failing_module_is_tried_again_ever_more_rarely() {
 }
 
 fn failures(address: &str) -> u32 {
-    let (mut stream, mut reply) = (TcpStream::connect(address).expect("the metrics' port"), String::new());
-    stream
-        .write_all(b"GET /metrics HTTP/1.0\r\n\r\n")
-        .and_then(|()| stream.read_to_string(&mut reply))
-        .expect("metrics");
+    let reply = http_get(address, "/metrics").expect("metrics");
     let count = reply.lines().find_map(|line| line.strip_prefix("stateward_module_failures_total{module=\"rogue\"} "));
     count.map_or(0, |count| count.parse().expect("a count"))
 }
@@ -86,7 +78,7 @@ fn failures(address: &str) -> u32 {
 #[test]
 fn plan_reports_a_fault_and_fails() {
     let objects = [StatefulSet::new("db").object(), group("db", "modules: {rogue: {plan: Loop}}")];
-    let mut plan = stateward();
+    let mut plan = stateward_offline();
     plan.args(["plan", "-f", "-", "--module"]).arg(rogue_file());
     let failure = run_with_input(&mut plan, format!("{}\n---\n{}", objects[0], objects[1])).failure();
     assert!(failure.contains("rogue is Failed: the module ran past its deadline"), "{failure}");

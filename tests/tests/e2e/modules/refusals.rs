@@ -4,10 +4,10 @@ use std::{fs::File, process::Command};
 
 use stateward_tests::*;
 
-use super::shelf::{Shelf, bundled, digest, edited, rebuilt, rogue, stateward};
+use super::shelf::{Shelf, bundled, digest, edited, rebuilt, rogue};
 
 fn list(shelf: &Shelf) -> Output {
-    run(stateward().args(["module", "list", "-o", "json"]).args(shelf.flag()))
+    run(stateward_offline().args(["module", "list", "-o", "json"]).args(shelf.flag()))
 }
 
 /// Asserts that `file` alone is refused, and gives the cause.

@@ -10,7 +10,7 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use stateward_tests::*;
 
-use super::shelf::{Shelf, digest, rogue, stateward};
+use super::shelf::{Shelf, digest, rogue};
 
 const USER: &str = "puller";
 const PASSWORD: &str = "only-for-this-test";
@@ -64,7 +64,7 @@ impl Registry {
 
     /// The command, logged in, with a cache that has pulled nothing yet.
     fn client(&self) -> Command {
-        let mut command = stateward();
+        let mut command = stateward_offline();
         command.env("DOCKER_CONFIG", &self.dir).env("STATEWARD_CACHE", self.dir.join("cache"));
         command
     }

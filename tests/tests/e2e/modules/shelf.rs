@@ -3,19 +3,11 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::Command,
     sync::LazyLock,
 };
 
 use sha2::{Digest, Sha256};
 use stateward_tests::*;
-
-/// The command, with no cluster.
-pub fn stateward() -> Command {
-    let mut command = Command::new(stateward_binary());
-    command.current_dir(repository()).env("KUBECONFIG", "/nonexistent");
-    command
-}
 
 /// The built rogue module, with its grants beside it.
 pub fn rogue_file() -> &'static Path {
@@ -89,7 +81,8 @@ impl Shelf {
 
     /// Gives `<name>.wasm` all that it asks for, the way the docs say to.
     pub fn grant(&self, name: &str) {
-        let grants = run(stateward().args(["module", "inspect", "--grants", &self.path(&format!("{name}.wasm"))]));
+        let grants =
+            run(stateward_offline().args(["module", "inspect", "--grants", &self.path(&format!("{name}.wasm"))]));
         self.put(&format!("{name}.grants.yaml"), grants.ok());
     }
 }

@@ -73,6 +73,7 @@ fn a_half_written_file_leaves_the_last_good_version_running_until_it_is_whole() 
     let operator = test.operator_with(shelf.flag());
     stamped_group(&test, "db");
     wait_stamp(&test, "db", "edition-1");
+    test.wait_settled("db");
 
     let (first_half, second_half) = next.split_at(next.len() / 2);
     let mut file = fs::File::create(shelf.path("rogue.wasm")).unwrap();
@@ -131,6 +132,7 @@ fn a_new_module_runs_only_while_a_file_beside_it_gives_its_grants() {
 
     shelf.grant("rogue");
     wait_stamp(&test, "db", "edition-1");
+    test.wait_settled("db");
 
     shelf.put("rogue.grants.yaml", "grants: [{verb: raed");
     let is_named = |status: &Value| status.text("/refusedUpgrade").starts_with("rogue.grants.yaml is refused");
@@ -146,6 +148,7 @@ fn a_candidate_is_compared_on_live_snapshots_and_writes_nothing() {
     let candidate = shelf.put("rogue.candidate.wasm", rogue(2));
     let operator = test.operator_with(shelf.flag());
     test.apply(StatefulSet::new("db").replicas(0));
+    test.wait_ready("db", 0);
     test.apply(group("db", "modules: {rogue: {}}"));
     let counts = |field: &'static str| move |status: &Value| status["shadow"][field].as_u64() > Some(0);
     let shadow = wait_module(&test, "rogue", "an agreement", counts("agreements"))["shadow"].take();
