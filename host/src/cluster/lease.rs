@@ -125,7 +125,8 @@ impl Terms {
         let leases = kube::Api::<Lease>::namespaced(self.api.client.clone(), &self.namespace);
         let config = watcher::Config::default().fields(&format!("metadata.name={}", self.name));
         let mut events = watcher(leases, config).default_backoff().boxed();
-        let (mut leads, mut was_held) = (false, false);
+        // The manager may have seen the Lease held before the watch's first list.
+        let (mut leads, mut was_held) = (false, true);
         loop {
             let left = self.may_write_until.lock().duration_since(Timestamp::now());
             let event = tokio::select! {

@@ -25,9 +25,12 @@ fn two_hosts(args: impl Fn(&Scenario) -> String) -> Hosts {
     Hosts { test, leader, standby }
 }
 
+/// Long enough that a busy machine does not cost the leader its lease.
 fn short_lease(_: &Scenario) -> String {
-    "--lease-seconds 6".into()
+    "--lease-seconds 20".into()
 }
+
+const ENDLESS_LEASE: &str = "--lease-seconds 3600";
 
 #[derive(Clone, Copy)]
 enum Mishap {
@@ -78,8 +81,10 @@ fn a_recreate_is_finished(mishap: Mishap) {
     let (test, pods, claims) = (&hosts.test, hosts.test.uids("pod"), hosts.test.uids("pvc"));
     let creates_the_set =
         |request: &Request| request.is_write() && request.method == "POST" && request.is_for("statefulsets");
-    hosts.strike_at(mishap, creates_the_set, || drop(test.apply(group("db", GROW))));
-    assert!(!test.exists("sts", "db"));
+    hosts.strike_at(mishap, creates_the_set, || {
+        test.apply(group("db", GROW));
+        test.wait_gone("sts", "db");
+    });
     test.wait_for("the set to be back", || test.get("sts", "db").requested() == "2Gi");
     test.wait_settled("db");
     hosts.assert_the_thawed_one_writes_nothing(mishap);
@@ -123,11 +128,34 @@ fn the_standby_finishes_the_release_of_a_frozen_leader() {
 
 #[test]
 fn a_clean_stop_hands_over_without_waiting_for_the_lease_to_run_out() {
-    let Hosts { test, leader, standby } = two_hosts(|_| "--lease-seconds 3600".into());
+    let Hosts { test, leader, standby } = two_hosts(|_| ENDLESS_LEASE.into());
     assert!(leader.stop().success());
     test.apply(group("db", "modules: {pvc-gc: {}}"));
     test.wait_settled("db");
     assert!(standby.log().contains("leading"));
+}
+
+#[test]
+fn a_standby_takes_over_though_the_leader_left_before_its_watch_of_the_lease_began() {
+    let test = Scenario::new();
+    let args = format!("--leader-elect --lease-namespace {} {ENDLESS_LEASE}", test.namespace());
+    let leader = test.operator_with(&args);
+    leader.wait_for_log("leading");
+    let has_left = Arc::new(OnceLock::new());
+    let leaving = has_left.clone();
+    let delay_the_list = move |request: &Request| {
+        if request.method == "GET" && request.path.ends_with("/leases") {
+            leaving.wait();
+        }
+        Fault::None
+    };
+    let standby = test.operator_options().args(&args).proxy(|proxy| proxy.intercept(delay_the_list)).start();
+    // One read makes sure that the Lease exists, and the next finds it held.
+    let is_read = |request: &Request| request.is_for("leases") && request.method == "GET" && request.status.is_some();
+    wait_until("the standby to see the Lease held", || standby.proxy().count(is_read) >= 2);
+    assert!(leader.stop().success());
+    has_left.get_or_init(|| ());
+    standby.wait_for_log("leading");
 }
 
 #[test]
@@ -138,7 +166,7 @@ fn a_standby_serves_the_gate() {
     let Hosts { test, standby, .. } = &two_hosts(|test| {
         let port = ports[started.replace(1)];
         format!(
-            "--gate-listen 127.0.0.1:{port} --gate-url https://127.0.0.1:{} --gate-name {}",
+            "{ENDLESS_LEASE} --gate-listen 127.0.0.1:{port} --gate-url https://127.0.0.1:{} --gate-name {}",
             ports[1],
             test.namespace()
         )
