@@ -182,3 +182,23 @@ fn no_pod_is_evicted_on_an_old_view_of_its_set() {
     operator.proxy().intercept(|_| Fault::None);
     wait_until("the eviction", || !operator.actions().is_empty());
 }
+
+#[test]
+fn a_drain_keeps_its_turn_though_no_pod_shows_it() {
+    let test = Scenario::running([StatefulSet::new("db").replicas(3)]);
+    let is_poll = |asked: &pod_server::Received| asked.request.uri() == "/done";
+    let answer = move |asked: &_| Some(pod_server::response(if is_poll(asked) { 503 } else { 200 }, ""));
+    let server = pod_server::PodServer::start(&test, &["db-2"], 7000, answer);
+    let polls = || server.received().iter().filter(|asked| is_poll(asked)).count();
+    let (_operator, pods) = (puppeteer(&test), test.uids("pod"));
+    let drain = "{call: {port: 7000, path: /drain}, until: {port: 7000, path: /done}}";
+    test.apply(group("db", format!("modules: {{upscale-limiter: {{replicas: {{db: 2}}, beforeRemove: {drain}}}}}")));
+    wait_until("the drain to be under way", || polls() > 0);
+
+    test.patch("sfg", "db", "spec: {modules: {puppet: {actions: [{verb: evict, kind: Pod, name: db-0}]}}}");
+    test.wait_message("db", "puppet", "upscale-limiter is disrupting the pods of db");
+    let earlier = polls();
+    wait_until("another poll", || polls() > earlier);
+    assert_eq!(test.uids("pod"), pods);
+    assert!(!test.get("pod", "db-0").is_terminating());
+}

@@ -286,3 +286,20 @@ fn through_the_gate_a_charts_checksum_restarts_nothing_and_the_stamp_survives_a_
     test.wait_settled("db");
     assert_eq!((annotations(), restarts()), (stamped, 1));
 }
+
+#[test]
+fn a_checksum_that_the_gate_holds_is_no_new_template_to_batch_release() {
+    let checksum = |value| json!({"template": {"metadata": {"annotations": {"checksum": value}}}});
+    let test = Scenario::running([StatefulSet::new("db").replicas(1).spec(checksum("a"))]);
+    test.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: db}, data: {db.ini: level=1}}");
+    test.operator_options().gate().start();
+    let settings = json!({"configMaps": [{"name": "db"}], "holdAnnotations": ["checksum"]});
+    test.apply(group("db", json!({"modules": {"batch-release": {}, MODULE: settings}})));
+    test.wait_settled("db");
+
+    let warnings = |spec| test.kubectl(format!("patch sts db --dry-run=server -p {}", json!({"spec": spec}))).stderr;
+    let label = json!({"template": {"metadata": {"labels": {"new": "yes"}}}});
+    test.wait_for("the gate to see a release", || warnings(label.clone()).contains("new pod template"));
+    let said = warnings(checksum("b"));
+    assert!(said.contains("checksum keeps its value") && !said.contains("new pod template"), "{said}");
+}
