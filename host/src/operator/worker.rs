@@ -222,3 +222,22 @@ impl GroupState {
         Some(wait)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failing_candidate_rests_apart_from_the_running_module_until_the_group_changes() {
+        let mut state = GroupState::new("uid", Arc::default());
+        let fault = Trouble::Fault("it trapped".into());
+        state.note(("gc".into(), true), (1, "candidate".into()), Some(&fault));
+        state.note(("gc".into(), false), (1, "running".into()), None);
+        for resting in state.faults.values_mut() {
+            // However slow the machine is.
+            resting.until += Duration::from_hours(1);
+        }
+        assert_eq!(state.backing_off(1), [("candidate".into(), "it trapped".into())].into());
+        assert_eq!(state.backing_off(2), BTreeMap::new());
+    }
+}
