@@ -13,13 +13,17 @@ pub const CALL: &str = "reload.call";
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(!default)]
 pub struct Settings {
-    /// The ConfigMaps to watch.
+    /// The ConfigMaps to watch. A group needs these, or `secrets`.
+    #[schemars(default)]
     pub config_maps: Vec<Watched>,
     /// The Secrets to watch, by name. Any change restarts; the module sees only a keyed digest.
+    #[schemars(default)]
     pub secrets: Vec<String>,
     /// Pod template annotations, such as a chart's `checksum/config`, that the gate keeps at their present value.
+    #[schemars(default)]
     pub hold_annotations: Vec<String>,
     /// How a change reaches the pods. Default: Auto, which reloads if every changed key is dynamic and else restarts.
+    #[schemars(with = "Option<Policy>")]
     pub policy: Policy,
     /// How the application takes a change without a restart. Default: it cannot.
     pub reload: Option<Reload>,

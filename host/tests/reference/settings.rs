@@ -76,11 +76,13 @@ impl Writer<'_> {
     }
 
     fn type_of(&self, schema: &Value) -> String {
-        let one_of =
-            |types: Vec<String>| types.into_iter().filter(|name| name != "null").collect::<Vec<_>>().join(" or ");
+        // Any setting may be null, so that is left unsaid.
+        let is_said = |name: &String| !["null", ""].contains(&name.as_str());
+        let one_of = |types: Vec<String>| types.into_iter().filter(is_said).collect::<Vec<_>>().join(" or ");
         let literal = |value: &Value| value.as_str().map_or_else(|| value.to_string(), |text| format!("`{text}`"));
         if let Some((name, definition)) = self.definition(schema) {
             return match definition {
+                _ if name == "Call" => "[a call](calls.md)".into(),
                 _ if definition["properties"].is_object() => {
                     format!("[{name}](#{})", self.title(name).to_lowercase().replace(' ', "-"))
                 }
