@@ -1,6 +1,7 @@
 //! The running host: one task for each group, woken by the caches and by its own timers.
 
 mod backoff;
+mod brake;
 mod calls;
 mod detach;
 mod execute;

@@ -13,6 +13,7 @@ use tracing::Instrument;
 use super::{
     Operator,
     backoff::Backoff,
+    brake::Brake,
     calls::Calls,
     execute::{Executed, Halt},
     reconcile::Next,
@@ -26,8 +27,6 @@ use crate::{
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(30));
 const AFTER_FAULT: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_mins(5));
-/// A module that always has something to write, or to ask a pod, is slowed after this many passes in a row.
-const EAGER_PASSES: u32 = 100;
 /// Passes in a row that may leave the status as it is after losing a race.
 const MOST_FALSE_STARTS: u32 = 2;
 /// The shortest wait that a module can ask for.
@@ -72,7 +71,7 @@ impl Worker {
     }
 
     pub async fn run(mut self, mut stopping: watch::Receiver<bool>) {
-        let (mut retry, mut eager_passes, mut delay) = (RETRY, 0, None);
+        let (mut retry, mut brake, mut delay) = (RETRY, Brake::default(), None);
         let mut is_recreating = false;
         loop {
             let timer = async move {
@@ -98,9 +97,8 @@ impl Worker {
                 .flatten()
                 .min();
             is_recreating = next.is_recreating;
-            eager_passes = if next.wrote || next.called { eager_passes + 1 } else { 0 };
-            if eager_passes > EAGER_PASSES {
-                tokio::time::sleep(if next.wrote { Duration::from_secs(1) } else { SHORTEST_REQUEUE }).await;
+            if let Some(rest) = brake.rest_after(&next) {
+                tokio::time::sleep(rest).await;
             }
         }
         self.operator.metrics.group_is(&self.key, None);

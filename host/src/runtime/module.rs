@@ -132,7 +132,26 @@ fn is_dns_label(name: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use stateward_sdk::{contract::Lifecycle, fixture};
+    use storage_scaler::StorageScaler;
+
+    use super::{super::loader::Loader, *};
+
+    #[test]
+    fn remembered_needs_are_few_and_are_those_of_the_same_group_and_settings() {
+        let module = Loader::new(None).bundled("storage-scaler").unwrap().unwrap();
+        let first = fixture::group().set("db", 1).snapshot::<StorageScaler>("{}").unwrap().group;
+        for generation in 1..=5 {
+            for lifecycle in [Lifecycle::Active, Lifecycle::Removed] {
+                let group = Group { generation, lifecycle, ..first.clone() };
+                for settings in ["{}", r#"{"checkStorageClass": false}"#, r#"{"misspelt": 1}"#].repeat(2) {
+                    let native = stateward_sdk::module::needs::<StorageScaler>(&group, settings);
+                    assert_eq!(module.needs(&group, settings).unwrap(), native, "{lifecycle:?} {settings}");
+                }
+            }
+        }
+        assert_eq!(module.recent_needs.lock().len(), RECENT_NEEDS);
+    }
 
     fn problem(change: impl FnOnce(&mut Description)) -> Option<String> {
         let mut description = Description {
