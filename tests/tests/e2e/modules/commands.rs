@@ -74,6 +74,16 @@ fn a_module_is_compiled_once_and_again_only_if_its_cache_entry_is_damaged() {
 }
 
 #[test]
+fn an_empty_cache_variable_means_the_users_cache_and_not_the_working_directory() {
+    let (shelf, users_cache, working_dir) = (Shelf::with_rogue(), scratch_dir(), scratch_dir());
+    let mut command = stateward_offline();
+    command.current_dir(&working_dir).env("STATEWARD_CACHE", "").env("XDG_CACHE_HOME", &users_cache);
+    run(command.args(["module", "inspect", &shelf.path("rogue.wasm")])).ok();
+    let entries = |dir: &Path| fs::read_dir(dir).unwrap().count();
+    assert_eq!((entries(&users_cache.join("stateward")), entries(&working_dir)), (1, 0));
+}
+
+#[test]
 fn test_holds_a_module_to_the_plans_that_update_saved() {
     let (modules, cases) = (Shelf::new(), Shelf::new());
     modules.put("1.wasm", rogue(1));
