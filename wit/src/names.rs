@@ -55,6 +55,8 @@ pub const RESTORE: &str = "restore";
 pub const MANIFEST: &str = "manifest";
 /// The extension of an admission that marks a write which only repairs drift.
 pub const CORRECTS_DRIFT: &str = "corrects-drift";
+/// The extension of an amendment that defers another module's write.
+pub const WAITS_FOR: &str = "waits-for";
 /// The extension of a snapshot whose group is paused, and that of a description whose module plans even then.
 pub const IS_PAUSED: &str = "paused";
 pub const PLANS_WHILE_PAUSED: &str = "plans-while-paused";

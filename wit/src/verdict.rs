@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Set, Verdict, patch::combine_patches, types::Amendment};
+use crate::{Set, Verdict, names, patch::combine_patches, types::Amendment};
 
 impl Verdict {
     /// Adds a merge patch to the amendment. A denial stays one.
@@ -23,6 +23,14 @@ impl Verdict {
     pub fn warn(&mut self, warning: impl Into<String>) {
         if let Some(amendment) = self.amendment() {
             amendment.warnings.push(warning.into());
+        }
+    }
+
+    /// Defers the write if it is another module's. `event` completes "waits for", and must be about an object that the
+    /// group watches.
+    pub fn defer_until(&mut self, event: &str) {
+        if let Some(amendment) = self.amendment() {
+            amendment.extensions.push((names::WAITS_FOR.into(), Value::from(event).to_string()));
         }
     }
 

@@ -10,6 +10,7 @@ use crate::{
     hold::{self, Hold, PARKED},
     member::{Mechanism, Member, count, is_anothers},
     memory::Memory,
+    pins::Pin,
     record::{RELEASE, Release, Stage},
     settings::Settings,
     template::Template,
@@ -37,11 +38,15 @@ pub fn admit(write: &Write, scene: &Scene, settings: &Settings, memory: &Memory)
         let scaling = Scaling { current, proposed, has_new_template, scene, settings, memory };
         let hold = match write.current {
             Some(_) if !has_new_template && current.ordinals() == proposed.ordinals() => hold,
-            Some(_) if has_new_template && before.is_open => Hold { is_open: true, ..hold.at(PARKED) },
+            // A pod below the partition may be made at any moment.
+            Some(_) if before.is_open => Hold { is_open: true, ..hold.at(PARKED) },
             Some(_) if has_new_template && let Some(hold) = scaling.for_the_newest(hold) => hold,
             Some(_) if hold::has_partition(current) => hold.at(scaling.partition(before.partition)),
             _ => hold.at(PARKED),
         };
+        if let Some(event) = scaling.awaited(hold) {
+            verdict.defer_until(&event);
+        }
         let hold = if hold::has_partition(current) && is_held { hold } else { hold.at(PARKED) };
         if !hold.stands_on(proposed) {
             verdict.amend(&hold.patch(if before.is_open { current } else { proposed }));
@@ -77,22 +82,59 @@ impl Scaling<'_> {
         Member::new(self.scene.set(self.current.name())?, self.scene, self.settings, self.memory).ok()
     }
 
-    /// The positions of the pods that may have run the new revision and are about to be made again. They have no pin that
-    /// would make them wait for the module, or are about to lose it.
-    fn updated_pods_away(&self) -> Vec<u32> {
+    /// The positions at or above the partition whose pod, or lack of one, passes `test`.
+    fn released(&self, test: impl Fn(Option<&Pod>) -> bool) -> Vec<u32> {
         let Some(member) = self.member().filter(|it| it.mechanism == Mechanism::Partition) else { return Vec::new() };
-        let (first, old) = (self.current.first_ordinal(), Some(self.current.status.current_revision.as_str()));
-        let is_away = |pod: &Pod| pod.meta.is_terminating() && pod.revision() != old;
         let released = Hold::of(self.current).partition..self.current.replicas();
-        released.filter(|position| member.set.pod(first.saturating_add(*position)).is_none_or(is_away)).collect()
+        released.filter(|position| test(member.set.pod(self.ordinal_at(*position)))).collect()
     }
 
-    /// Those pods must not come back on the old revision. A partition will do only if no other pod is above them.
+    fn ordinal_at(&self, position: u32) -> u32 {
+        self.current.first_ordinal().saturating_add(position)
+    }
+
+    fn is_old(&self, pod: &Pod) -> bool {
+        pod.revision() == Some(&self.current.status.current_revision)
+    }
+
+    /// The pods that may have run the new revision and are about to be made again. They have no pin that would make them
+    /// wait for the module, or are about to lose it.
+    fn updated_pods_away(&self) -> Vec<u32> {
+        self.released(|pod| pod.is_none_or(|pod| pod.meta.is_terminating() && !self.is_old(pod)))
+    }
+
+    /// The updated pods that would come back old, if they were below the partition and stopped before the next plan.
+    fn unpinned_pods(&self) -> Vec<u32> {
+        self.released(|pod| {
+            pod.is_some_and(|it| !it.meta.is_terminating() && !self.is_old(it) && Pin::of(it).is_none())
+        })
+    }
+
+    /// Neither kind must come back on the old revision. A partition will do only if no running pod is above it.
     fn for_the_newest(&self, hold: Hold) -> Option<Hold> {
-        let away = self.updated_pods_away();
+        let (away, open) = (self.updated_pods_away(), Hold { is_open: true, ..hold.at(PARKED) });
+        if !self.unpinned_pods().is_empty() {
+            return Some(open);
+        }
         let lowest = *away.first()?;
-        let are_on_top = (lowest..self.proposed.replicas()).eq(away);
-        Some(if are_on_top { hold.at(lowest) } else { Hold { is_open: true, ..hold.at(PARKED) } })
+        Some(if (lowest..self.proposed.replicas()).eq(away) { hold.at(lowest) } else { open })
+    }
+
+    /// What a scale-up has to wait for, so that it neither spreads the new revision nor takes it from a pod. A new template
+    /// never waits, since it may be what those pods need.
+    fn awaited(&self, hold: Hold) -> Option<String> {
+        let (before, name) = (Hold::of(self.current), |position| self.current.pod_name(self.ordinal_at(position)));
+        let is_releasing = self.member().is_some_and(|it| it.release.is_some() && !it.is_past_return());
+        if self.has_new_template || self.proposed.replicas() <= self.current.replicas() || !is_releasing {
+            return None;
+        } else if before.is_open {
+            return Some("a pod below the partition to be made again".into());
+        }
+        // If the pod that is next still looks old, its successor may be running unseen.
+        let replaced = self.released(|pod| pod.is_none_or(|pod| pod.meta.is_terminating() || self.is_old(pod)));
+        let unpinned = self.unpinned_pods().into_iter().find(|position| *position < hold.partition);
+        let replaced = replaced.first().map(|position| format!("{} to be made again", name(*position)));
+        replaced.or_else(|| Some(format!("{} to have its finalizer", name(unpinned?))))
     }
 
     /// New pods take the highest ordinals, so the partition must rise with the count, or all would get the new revision.

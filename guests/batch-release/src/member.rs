@@ -141,6 +141,14 @@ impl<'a> Member<'a> {
         self.mechanism == Mechanism::Eviction || self.set.status.current_revision == self.revision()
     }
 
+    /// Whether an abort can put pods back. A set that was made over running pods may call a revision current that they
+    /// never had, and going back to that would release it.
+    pub fn can_go_back(&self) -> bool {
+        let stable = Some(self.history.stable.as_str());
+        let is_current = stable == Some(&self.set.status.current_revision);
+        !self.is_past_return() && (is_current || self.set.live_pods().all(|pod| pod.revision() != stable))
+    }
+
     /// The pod's position, counted from the set's first ordinal as the partition is.
     pub fn position(&self, pod: &Pod) -> u32 {
         pod.ordinal.saturating_sub(self.set.first_ordinal())

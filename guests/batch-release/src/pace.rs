@@ -103,7 +103,10 @@ impl Pace<'_> {
         let is_awaited = |ordinal| {
             pins::is_about_to_return(set, ordinal) || (set.pod(ordinal).is_none() && !waits_for_an_old_pod(ordinal))
         };
-        let wants_open = set.ordinals().any(|ordinal| is_due(ordinal) && is_awaited(ordinal));
+        // Once the set is closed, only its pin keeps an updated pod from coming back old. An old pod that is away cannot wait.
+        let may_stay_open = held.is_open && !waits_for_an_old_pod(u32::MAX);
+        let lacks_pin = |ordinal| may_stay_open && set.pod(ordinal).is_some_and(|pod| Pin::of(pod) != Some(Pin::New));
+        let wants_open = set.ordinals().any(|ordinal| is_due(ordinal) && (is_awaited(ordinal) || lacks_pin(ordinal)));
         let mut old = set.ordinals().filter(stays_old);
         let is_open =
             wants_open && (held.is_open || !old.any(|it| pins::would_slip_through(set, it, member.now, plan)));

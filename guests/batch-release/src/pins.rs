@@ -5,7 +5,7 @@
 //! the old pods are pinned for that moment too.
 //!
 //! ```text
-//! pinned ─▶ stopped ─▶ the set is opened ─▶ unpinned ─▶ made anew ─▶ the partition is back, and the pod is pinned
+//! pinned ─▶ stopped ─▶ the set is opened ─▶ unpinned ─▶ made anew ─▶ pinned ─▶ the partition is back
 //! ```
 
 use stateward_sdk::{Action, Duration, Plan, Pod, Set, Time, json};
@@ -38,6 +38,10 @@ pub fn set_pin(pod: &Pod, pin: Option<Pin>, plan: &mut Plan) {
     let present = Pin::of(pod);
     if present == pin || (pin.is_some() && pod.meta.is_terminating()) {
         return;
+    }
+    // The pod must be made at once. It would not be, if a pod below it had just stopped.
+    if pod.meta.is_terminating() {
+        plan.confirm();
     }
     let others =
         pod.meta.finalizers.iter().map(String::as_str).filter(|name| Some(*name) != present.map(Pin::finalizer));

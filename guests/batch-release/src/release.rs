@@ -344,7 +344,7 @@ impl<'a> Run<'a> {
         if release.is_given_up() {
             return;
         }
-        let effect = if member.is_past_return() { "stop the release" } else { "put the updated pods back" };
+        let effect = if member.can_go_back() { "put the updated pods back" } else { "stop the release" };
         plan.offer(ABORT, release.token_at(release.step), effect);
         if !release.forced && release.stage != Stage::Failed {
             signals::offer_full(self.situation, member, release, plan);

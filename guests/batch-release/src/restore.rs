@@ -26,9 +26,9 @@ pub fn after_giving_up(situation: &Situation, member: &Member, release: &Release
     };
     report.plan.offer(RETRY, release.token(), format!("release {revision} again from the first step"));
     let retry = signals::command(situation.scene, RETRY);
-    if member.is_past_return() {
+    if !member.can_go_back() {
         pace::keep(member, Some(release), &Next::default(), &mut report.plan);
-        let frozen = "its pods can only come back on the newest template, so nothing moves";
+        let frozen = "its pods cannot come back on the revision that they had, so nothing moves";
         report.plan.report(phase, format!("{cause}; {frozen}; revert the template, or run {retry}"));
     } else if let Some((phase, wait)) = restore(situation, member, Some(release), false, &mut report.plan) {
         report.wait(phase, &format!("{cause}, and its pods are going back to {current}"), wait);

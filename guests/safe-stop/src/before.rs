@@ -14,6 +14,8 @@ pub const FORCE: &str = "force";
 const DECLINE_LASTS: Duration = Duration::from_secs(15);
 /// How often `until` has to fail before the call is made again.
 const CHECKS_PER_CALL: u32 = 5;
+/// A healthy pod may fail a check or two, as when it has just been elected.
+const FAILURES_OF_THE_SICK: u32 = 3;
 
 pub fn prepare(asker: &mut Asker, case: &mut Case, stop: &Stop, pod: &Pod) -> Result<(), Wait> {
     let scene = asker.scene;
@@ -60,10 +62,11 @@ fn is_repair(case: &Case, stop: &Stop) -> bool {
     (stop.repairs || case.is_suspect) && !case.is_draining
 }
 
-/// A pod that fails the check is as good as down, so its repair waits for nothing.
+/// A pod that keeps failing the check is as good as down, so its repair waits for nothing.
 fn is_sick(asker: &mut Asker, case: &mut Case, pod: &Pod) -> Result<bool, Wait> {
     match asker.health("repair", &[pod], &mut case.own_health) {
         Health::Asking(wait) if !case.own_health.has_passed() => Err(wait.into()),
+        Health::Bad(wait) if case.own_health.failures() < FAILURES_OF_THE_SICK => Err(wait.into()),
         health => Ok(matches!(health, Health::Bad(_))),
     }
 }

@@ -170,8 +170,22 @@ fn the_repair_of_a_pod_that_fails_the_check_waits_for_neither_health_nor_a_windo
     world.fixture.stops = vec![Stop { repairs: true, ..world.stop_of("db-2") }];
     assert!(!world.settle().expect(Waiting, "window").is_cleared());
     world.refused.push("healthy db-2");
-    assert!(world.after("20s").is_cleared());
-    assert!(world.restart(2).settle().ask("db-2").is_cleared(), "it has not been healthy since");
+    assert!(world.after("20s").after("1s").after("2s").is_cleared());
+    assert!(
+        world.restart(2).settle().ask("db-2").after("1s").after("2s").is_cleared(),
+        "it has not been healthy since"
+    );
+}
+
+#[test]
+fn a_pod_that_fails_one_check_still_hands_over_before_its_repair() {
+    let mut world = world(&[HEALTHY, HAND_OVER]);
+    world.fixture.stops = vec![Stop { repairs: true, ..world.stop_of("db-2") }];
+    world.refused.push("healthy db-2");
+    assert!(!world.settle().is_cleared());
+    world.refused.clear();
+    assert!(world.after("1s").is_cleared());
+    assert!(world.take_calls().contains("beforeStop.call db-2"));
 }
 
 #[test]

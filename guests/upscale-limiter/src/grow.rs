@@ -1,9 +1,7 @@
 //! Which sets gain pods now.
 
 use stateward_sdk::{
-    Pod, Set,
     call::{Chain, Progress},
-    names::OWN_PARTITION,
     view::Target,
 };
 
@@ -41,8 +39,6 @@ pub fn grow(pass: &mut Pass, scalings: &mut [Scaling], mut budget: u32) {
             scaling.wait = Some(wait);
         } else if scaling.may_add() == 0 {
             scaling.wait = scaling.unapproved.clone().or(Some(Wait::For("a quorum, for beforeAdd to call".into())));
-        } else if let Some(pod) = released_pod_away(scaling) {
-            scaling.wait = Some(Wait::pod(&pod, "be made again"));
         } else if budget == 0 {
             scaling.wait = Some(Wait::Room(1));
         } else if !scaling.is_voter {
@@ -61,26 +57,11 @@ pub fn grow(pass: &mut Pass, scalings: &mut [Scaling], mut budget: u32) {
     }
 }
 
-fn is_releasing(set: &Set) -> bool {
-    !set.is_on_delete() && set.partition() > 0 && set.status.current_revision != set.status.update_revision
-}
-
-/// In a release, the partition cannot rise above a pod that has yet to be made, so every added pod would be released too.
-fn released_pod_away(Scaling { set, .. }: &Scaling) -> Option<String> {
-    let mut released = set.ordinals().skip(set.partition() as usize).filter(|_| is_releasing(set));
-    // batch-release releases only the pod that is next. If that still looks old, its successor may be running unseen.
-    let is_next =
-        |pod: &Pod| set.meta.annotation(OWN_PARTITION).is_some() && pod.revision() != Some(&set.status.update_revision);
-    released
-        .find(|it| set.pod(*it).is_none_or(|pod| pod.meta.is_terminating() || is_next(pod)))
-        .map(|it| set.pod_name(it))
-}
-
 /// A set waits only for its own new pods. If other pods are unready, more capacity may be what they need.
 fn grow_by_step(pass: &Pass, scaling: &mut Scaling, budget: u32) -> u32 {
     let free = pass.settings.step(scaling.wanted()).saturating_sub(count(scaling.starting.iter()));
     // A returning pod may need the new revision, and one write cannot give the pod above it the old one.
-    let free = if is_releasing(scaling.set) { free.min(1) } else { free };
+    let free = if scaling.is_releasing() { free.min(1) } else { free };
     let added = scaling.may_add().min(free).min(budget);
     scaling.raise(added);
     scaling.wait = if added == budget { Some(Wait::Room(1)) } else { scaling.first_start() };

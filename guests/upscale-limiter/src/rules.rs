@@ -32,8 +32,8 @@ pub fn plan(scene: &Scene, settings: &Settings, memory: &mut Memory) -> Plan {
     let Pass { mut plan, asked, .. } = pass;
     // Forget the `joined` answers that this plan did not need, so that the next change asks again.
     memory.joins.retain(|pod, _| asked.contains_key(pod));
-    // An action that has to wait defers all later ones, so those that may need the turn go last.
-    let may_wait = |name: &str| scalings.iter().any(|scaling| scaling.set.name() == name && scaling.may_need_turn());
+    // An action that has to wait defers all later ones, so those that may have to go last.
+    let may_wait = |name: &str| scalings.iter().any(|scaling| scaling.set.name() == name && scaling.may_be_deferred());
     plan.actions.sort_by_key(|action| (action.disrupts, may_wait(&action.name)));
     let has_record = |set: &Set| RECORDS.iter().any(|key| set.meta.annotation(key).is_some());
     let has_marks =

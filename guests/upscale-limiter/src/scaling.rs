@@ -142,9 +142,15 @@ impl<'a> Scaling<'a> {
         self.is_voter && pods.any(|pod| self.staying().contains(&pod.ordinal) && runs_old_template(self.set, pod))
     }
 
-    /// Whether the host may make this plan's change of the count wait for the turn.
-    pub fn may_need_turn(&self) -> bool {
-        self.next < self.set.replicas() || (self.is_voter && self.next > self.set.replicas())
+    pub fn is_releasing(&self) -> bool {
+        let set = self.set;
+        !set.is_on_delete() && set.partition() > 0 && set.status.current_revision != set.status.update_revision
+    }
+
+    /// Whether this plan's change of the count may have to wait, for the turn or for a release.
+    pub fn may_be_deferred(&self) -> bool {
+        let replicas = self.set.replicas();
+        self.next < replicas || (self.next > replicas && (self.is_voter || self.is_releasing()))
     }
 
     pub fn why_count_cannot_change(&self) -> Option<Wait> {
@@ -181,6 +187,10 @@ impl<'a> Scaling<'a> {
         if next != replicas {
             let reason = format!("from {replicas} to {next} replicas, of {wanted} wanted");
             pass.plan.act(Action::patch(set, &json!({"spec": {"replicas": next}}), reason));
+        }
+        // A pod that was removed a moment ago may still look ready, and would be counted in place of its successor.
+        if next > replicas && self.stopping().next().is_some() {
+            pass.plan.confirm();
         }
         let is_adding = pass.memory.adding.as_ref().is_some_and(|adding| adding.set == set.name());
         let mut is_open = is_adding || next != replicas || next != wanted;

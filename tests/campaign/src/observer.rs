@@ -96,8 +96,8 @@ struct Observer<'a> {
     unforeseen: BTreeSet<String>,
     /// By UID, the pods that have been outside the range. The controller can act on that late.
     condemned: BTreeSet<String>,
-    /// The same for the pods that have been unlike the template, each with the `reports` at that time.
-    outdated: BTreeMap<String, usize>,
+    /// The same for the pods that have been unlike the template.
+    outdated: BTreeSet<String>,
     /// By UID, the pods that the user stopped, and those that got their revision with no word from a release.
     users_own: BTreeSet<String>,
     strays: BTreeSet<String>,
@@ -186,12 +186,6 @@ impl<'a> Observer<'a> {
         let partition =
             |set: &Value| set["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_u64().unwrap_or(u64::MAX);
         let earlier = self.before.set(name);
-        // The host waits for the controller to see a template.
-        if earlier["status"]["updateRevision"] != set["status"]["updateRevision"] {
-            for pod in now.pods_of(name) {
-                self.outdated.entry(pod.uid().into()).and_modify(|since| *since = self.reports);
-            }
-        }
         let has_new_template = set["spec"]["template"] != earlier["spec"]["template"];
         let released = partition(set)..if has_new_template { u64::MAX } else { partition(earlier) };
         for pod in
@@ -240,7 +234,7 @@ impl<'a> Observer<'a> {
             self.condemned.insert(pod.uid().into());
         }
         if !set.is_null() && (pod.image(), pod.annotation(STAMP)) != (set.image(), stamp) {
-            self.outdated.entry(pod.uid().into()).or_insert(self.reports);
+            self.outdated.insert(pod.uid().into());
         }
     }
 
@@ -328,10 +322,6 @@ impl<'a> Observer<'a> {
         let (name, uid, account) = (pod.name(), pod.uid(), self.account);
         if self.users_own.contains(uid) {
             self.unforeseen.insert(name.into());
-            // A template has only just put the pod below the partition, and the host could not pin it yet.
-            if self.outdated.get(uid).is_some_and(|since| self.is_recent(*since)) {
-                pod.claim_names().into_iter().for_each(|claim| _ = self.newest.remove(claim));
-            }
             return Vec::new();
         }
         let unforeseen = if was_ready { std::mem::take(&mut self.unforeseen) } else { BTreeSet::new() };
@@ -345,7 +335,7 @@ impl<'a> Observer<'a> {
         if !self.condemned.contains(uid) {
             harms.push(("two pods are down at once", !self.down.is_empty()));
             self.down.insert(name.into());
-            if was_ready && !self.outdated.contains_key(uid) {
+            if was_ready && !self.outdated.contains(uid) {
                 let restarts = self.restarts.entry(name.into()).or_default();
                 *restarts += 1;
                 let causes = account.causes_to_restart.iter().filter(|at| **at < pod.resource_version()).count();

@@ -264,6 +264,7 @@ impl<'a> User<'a> {
         if stage.detach() {
             self.assert_nothing_is_held();
         }
+        self.finish_a_reshape();
         // A change of configuration that had not reached the pods is no longer anyone's to finish.
         (self.reconfigured_at, self.wishes.may_be_forgotten) = (0, true);
         self.clear_the_way();
@@ -273,6 +274,17 @@ impl<'a> User<'a> {
         });
         self.wait_until_gated();
         self.deploy();
+    }
+
+    /// reshape's page says to delete the pods that a detach leaves in the old shape.
+    fn finish_a_reshape(&mut self) {
+        let now = self.stage.now();
+        let is_left = |pod: &&Value| {
+            let set = now.set(pod.stem());
+            pod.text("/spec/subdomain") != set.text("/spec/serviceName")
+                || pod.claim_names().len() < set.items("/spec/volumeClaimTemplates").len()
+        };
+        now.pods().filter(|pod| !now.set(pod.stem()).is_null()).filter(is_left).for_each(|pod| self.kill(pod.name()));
     }
 
     /// A pod or a claim that has been deleted may take a moment to go.

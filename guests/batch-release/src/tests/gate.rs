@@ -72,6 +72,51 @@ fn an_updated_pod_that_is_away_when_a_newer_template_arrives_does_not_come_back_
 }
 
 #[test]
+fn an_updated_pod_without_a_pin_that_stops_just_after_a_newer_template_does_not_come_back_on_the_oldest() {
+    let mut world = world(3, CANARY);
+    world.release("b").unpin().admit("helm", "db", json!({"spec": template("c")}));
+    world.stop("db-2").kubelet(0);
+    world.controller("db");
+    assert_eq!(world.pods("db"), "AAc");
+    assert!(world.settle().expect("AAC", Waiting, "promote").set("db").is_rolling_update());
+}
+
+#[test]
+fn an_open_set_is_closed_only_once_the_pod_that_was_made_has_its_pin() {
+    let mut world = world(2, CANARY);
+    world.release("b").scale(3).stop("db-1");
+    for _ in 0..12 {
+        world.pass().controller("db");
+        let set = world.set("db");
+        assert!(set.is_on_delete() || set.pod(1).is_some_and(|pod| !pod.meta.finalizers.is_empty()));
+        world.kubelet(0);
+    }
+    assert!(world.expect("ABA", Waiting, "promote").set("db").is_rolling_update());
+}
+
+#[test]
+fn a_scale_up_waits_while_it_could_spread_the_revision_or_take_it_from_the_canary() {
+    let awaited = |prepare: fn(&mut World), spec: Value| {
+        let mut world = world(3, CANARY);
+        prepare(world.release("b"));
+        let Verdict::Amend(amendment) = world.admit("stateward/other", "db", json!({"spec": spec})) else {
+            return None;
+        };
+        amendment.extensions.first().map(|(_, event)| event.trim_matches('"').to_owned())
+    };
+    let (raise, is_made_again) = (|| json!({"replicas": 4}), Some("db-2 to be made again".into()));
+    assert_eq!(awaited(|_| (), raise()), None);
+    assert_eq!(awaited(|world| _ = world.stop("db-1"), raise()), None);
+    assert_eq!(awaited(|world| _ = world.unpin(), raise()), Some("db-2 to have its finalizer".into()));
+    assert_eq!(awaited(|world| _ = world.stop("db-2"), raise()), is_made_again);
+    assert_eq!(awaited(|world| _ = world.change(|it| it.without_pod("db-2")), raise()), is_made_again);
+    assert_eq!(awaited(|world| _ = world.change(|it| it.pod("db", 2, "db-a")), raise()), is_made_again);
+    assert_eq!(awaited(|world| _ = world.stop("db-2"), json!({"replicas": 2})), None);
+    let with_a_fix = json!({"replicas": 4, "template": template("c")["template"]});
+    assert_eq!(awaited(|world| _ = world.stop("db-2"), with_a_fix), None);
+}
+
+#[test]
 fn the_saved_partition_follows_the_manifest_with_or_without_the_gate() {
     let mut world = world(3, CANARY);
     assert!(format!("{:?}", world.admit("helm", "db", partition(2))).contains("yours, 2"));

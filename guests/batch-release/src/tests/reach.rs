@@ -150,3 +150,15 @@ fn a_canary_that_stops_before_the_module_has_seen_a_scale_up_comes_back_new() {
         assert_eq!(world.stopped, ["db-1", "db-1"]);
     }
 }
+
+#[test]
+fn an_abort_takes_no_pod_to_a_current_revision_that_the_pods_never_had() {
+    let mut world = world(3, CANARY);
+    world.change(|it| it.edit(SET, "db", json!({"status": {"currentRevision": "db-b"}})));
+    world.release("c").expect("AAC", Waiting, "step 1").signal("abort").settle().expect(
+        "AAC",
+        Blocked,
+        "nothing moves",
+    );
+    world.release("a").expect("AAA", Settled, "");
+}

@@ -74,6 +74,11 @@ impl Round {
         self.attempt.failure().and(pods.get(self.passed).copied())
     }
 
+    /// How often in a row that pod has failed.
+    pub fn failures(&self) -> u32 {
+        self.attempt.failure().map_or(0, |failure| failure.count)
+    }
+
     /// Whether the last round that came to an end had passed, however long ago.
     pub fn has_passed(&self) -> bool {
         self.ended.is_some() || (self.repeats && !self.delayed)

@@ -208,15 +208,16 @@ fn a_first_start_that_cannot_fit_the_surge_is_blocked_and_starts_no_voter() {
 }
 
 #[test]
-fn in_a_release_pods_are_added_singly_and_not_while_a_released_one_is_being_made_again() {
+fn in_a_release_pods_are_added_singly() {
     let strategy = json!({"type": "RollingUpdate", "rollingUpdate": {"partition": 2}});
     let releasing = json!({"spec": {"updateStrategy": strategy}, "status": {"updateRevision": "db-b"}});
     let (fixture, settings) = (db(3).step("").edit(SET, "db", releasing), "{step: 2, replicas: {db: 5}}");
-    assert_eq!(fixture.clone().without_pod("db-2").next(settings), [3]);
-    assert_eq!(fixture.clone().without_pod("db-1").next(settings), [4]);
     assert_eq!(fixture.next(settings), [4]);
+}
 
-    let held = fixture.annotate(SET, "db", stateward_sdk::names::OWN_PARTITION, "0");
-    assert_eq!(held.next(settings), [3]);
-    assert_eq!(held.pod("db", 2, "db-b").next(settings), [4]);
+#[test]
+fn a_raise_over_a_pod_that_was_just_removed_is_decided_from_fresh_objects() {
+    let (fixture, settings) = (db(3).step("").replicas("db", 2), "{step: 1, replicas: {db: 4}}");
+    assert!(fixture.limit(settings).asks_to_confirm());
+    assert!(!fixture.without_pod("db-2").limit(settings).asks_to_confirm());
 }

@@ -42,7 +42,7 @@ pub fn review(actions: &[Action], context: Context) -> Result<Vec<Step>, String>
         });
         let stops = seen.filter(|_| !serves_a_move).map(|seen| stops::of(action, seen, context)).unwrap_or_default();
         let action = Action { disrupts: action.disrupts || !stops.ready.is_empty(), ..action.clone() };
-        Ok(Step { action, seen: seen.cloned(), standing, stops, serves_a_move })
+        Ok(Step { action, seen: seen.cloned(), standing, stops, serves_a_move, objection: None })
     };
     actions.iter().map(step).collect()
 }

@@ -151,6 +151,9 @@ impl<'a> Schedule<'a> {
             // Several modules' recreates of one set are carried out as one.
             return (!recreates || action.name != *set).then(|| format!("{set} is being recreated"));
         }
+        if step.objection.is_some() {
+            return step.objection.clone();
+        }
         let claim = step.seen.as_ref().and_then(|seen| seen.as_volume()).map(|volume| &volume.spec.claim_ref.name);
         if let Some(claim) = claim.filter(|claim| self.replaced.contains(claim)) {
             return Some(format!("{claim} is being replaced"));

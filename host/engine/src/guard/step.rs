@@ -24,6 +24,8 @@ pub struct Step {
     pub stops: Stops,
     /// It is about a pod or a claim that only serves a copy, or it deletes a claim that gets another volume.
     pub serves_a_move: bool,
+    /// Why another module's `admit` has it wait.
+    pub objection: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

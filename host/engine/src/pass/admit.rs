@@ -44,6 +44,8 @@ pub struct Admitted {
     /// All amendments, as one merge patch to the proposed set.
     pub amendments: Value,
     pub warnings: Vec<String>,
+    /// Why the write should wait, if it can.
+    pub objection: Option<String>,
 }
 
 impl Pass {
@@ -61,17 +63,22 @@ impl Pass {
         Ok(admitted)
     }
 
-    /// Asks the other modules about a module's write, and gives the action as they amended it.
-    pub(super) fn admit_step(&self, writer: &str, step: &Step, now: Time) -> Result<Option<Action>, String> {
+    /// Asks the other modules about a module's write, and gives the action as they amended it, and why it has to wait.
+    pub(super) fn admit_step(
+        &self,
+        writer: &str,
+        step: &Step,
+        now: Time,
+    ) -> Result<(Option<Action>, Option<String>), String> {
         let action = &step.action;
         if action.kind != self.group.set_kind() {
-            return Ok(None);
+            return Ok((None, None));
         }
         let proposed = match (&action.operation, &step.seen) {
             (Operation::Patch(_), Some(seen)) => guard::patched(seen, action),
             // An apply can remove what it leaves out, so the modules see it as a replacement.
             (Operation::Apply(_), _) => self.identified(action),
-            _ => return Ok(None),
+            _ => return Ok((None, None)),
         };
         let current = step.seen.as_ref().map(|seen| seen.json());
         // The rest of such a writer's manifest has been written already, so this write says nothing about it.
@@ -80,9 +87,9 @@ impl Pass {
         let field_manager = first_writer.unwrap_or_else(|| format!("stateward/{writer}"));
         let write = SetWrite { current, proposed, user, field_manager, corrects_drift, ..SetWrite::default() };
         let others = self.assignments.iter().filter(|assignment| assignment.name != writer);
-        let Admitted { amendments, .. } = self.admit_by(others, &write, now, false)?;
+        let Admitted { amendments, objection, .. } = self.admit_by(others, &write, now, false)?;
         let operation = match &action.operation {
-            _ if amendments == json!({}) => return Ok(None),
+            _ if amendments == json!({}) => return Ok((None, objection)),
             Operation::Patch(patch) => Operation::Patch(combine_patches(patch, &amendments.to_string())),
             _ => {
                 let mut object = write.proposed.clone();
@@ -97,7 +104,7 @@ impl Pass {
                 }
             }
         };
-        Ok(Some(Action { operation, ..action.clone() }))
+        Ok((Some(Action { operation, ..action.clone() }), objection))
     }
 
     fn identified(&self, action: &Action) -> Value {
@@ -120,7 +127,7 @@ impl Pass {
         let (before, mut after) = (current.as_ref().map(Entry::json), proposed.json());
         let unknown_strategy = proposed.as_set().and_then(strategy::unknown);
         let (mut amendments, mut warnings) = ("{}".to_owned(), Vec::from_iter(unknown_strategy.clone()));
-        let mut assignments: Vec<_> = assignments.collect();
+        let (mut assignments, mut objection) = (assignments.collect::<Vec<_>>(), None);
         assignments.sort_by_key(|it| it.module.as_ref().map(|module| module.holds.order));
         for assignment in assignments {
             let name = &assignment.name;
@@ -172,6 +179,9 @@ impl Pass {
                 Verdict::Deny(reason) => return Err(format!("{name}: {reason}")),
                 Verdict::Amend(amendment) => amendment,
             };
+            if let Some(Ok(event)) = extensions::read::<String>(&amendment.extensions, names::WAITS_FOR) {
+                objection.get_or_insert(format!("{name} waits for {event}"));
+            }
             let mut patch: Value = serde_json::from_str(&amendment.patch)
                 .map_err(|error| format!("{name} gave an amendment that is not JSON: {error}"))?;
             if patch != json!({}) {
@@ -192,7 +202,7 @@ impl Pass {
                 amendments = combine_patches(&amendments, &patch.to_string());
             }
         }
-        Ok(Admitted { amendments: serde_json::from_str(&amendments).unwrap_or_default(), warnings })
+        Ok(Admitted { amendments: serde_json::from_str(&amendments).unwrap_or_default(), warnings, objection })
     }
 }
 

@@ -266,9 +266,11 @@ impl Pass {
             guard::check_grants(&module.description.grants, &plan.actions, context.group).map_err(Trouble::Refused)?;
             let mut steps = guard::review(&plan.actions, context).map_err(Trouble::Refused)?;
             for step in steps.iter_mut().filter(|step| step.standing == Standing::Due && !decision.departure) {
-                if let Some(amended) = self.admit_step(&decision.name, step, now).map_err(Trouble::Blocked)? {
+                let (amended, objection) = self.admit_step(&decision.name, step, now).map_err(Trouble::Blocked)?;
+                if let Some(amended) = amended {
                     *step = guard::review(&[amended], context).map_err(Trouble::Refused)?.swap_remove(0);
                 }
+                step.objection = objection;
             }
             Ok(steps)
         };

@@ -4,6 +4,7 @@ use stateward_contract::{
     names::{GROUP, SET},
     types::Amendment,
 };
+use stateward_engine::guard::Standing;
 use stateward_engine::pass::{Admitted, SetWrite, Trouble};
 use stateward_sdk::fixture::{Fixture, group};
 
@@ -82,4 +83,20 @@ fn a_modules_write_passes_the_other_modules_and_not_itself() {
     let denied = Scripts::new([("a", planning(|_| Ok(marking("a")))), ("b", denying())]).decide(&db());
     assert_eq!(denied.decisions[0].trouble, Some(Trouble::Blocked("b: not now".into())));
     assert!(denied.decisions[0].plan.requeue_after_ms.is_some(), "the denial may pass");
+}
+
+#[test]
+fn a_module_can_defer_the_write_of_another_but_not_that_of_a_user() {
+    let deferring = || {
+        admitting(|_| {
+            let mut verdict = Verdict::Allow;
+            verdict.defer_until("db-2 to be made again");
+            Ok(verdict)
+        })
+    };
+    let decided = Scripts::new([("a", planning(|_| Ok(marking("a")))), ("b", deferring())]).decide(&db());
+    let decision = &decided.decisions[0];
+    assert_eq!(decision.steps[0].standing, Standing::Deferred("b waits for db-2 to be made again".into()));
+    assert_eq!(decision.trouble, None);
+    assert_eq!(scale_to_five(&Scripts::new([("b", deferring())]), &db()).unwrap().amendments, json!({}));
 }

@@ -33,7 +33,7 @@ impl Gate {
             return Ok(Ruling::default());
         };
         let proposed = merged(set, &json!({"spec": {"replicas": asked}}));
-        let (Admitted { amendments, warnings }, ..) =
+        let (Admitted { amendments, warnings, .. }, ..) =
             self.admit(group.clone(), review, Some(set.clone()), proposed.clone(), Some("scale")).await?;
         let admitted = merged(&proposed, &amendments);
         let has_earlier_request =

@@ -117,7 +117,7 @@ impl Gate {
             return Ok(review.ruling(object, Vec::new()));
         }
         let kept_count = review.old_object.as_ref().and_then(|stored| dropped_count::keep(stored, &mut object));
-        let (Admitted { amendments, mut warnings }, has_news, pass) =
+        let (Admitted { amendments, mut warnings, .. }, has_news, pass) =
             self.admit(group.clone(), review, review.old_object.clone(), object.clone(), None).await?;
         json_patch::merge(&mut object, &amendments);
         if let Some(stored) = review.old_object.as_ref().filter(|_| !group.spec.dry_run) {

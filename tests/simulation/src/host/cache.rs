@@ -17,6 +17,8 @@ pub struct Cache {
     known: BTreeMap<(String, String), usize>,
     /// For each watch, the next event to look at, and the time before which it stalls.
     watches: [(usize, Option<Time>); KINDS.len() + 1],
+    /// Whether an object has changed since this was last taken. The echo of a write is no change.
+    pub has_news: bool,
 }
 
 fn watch_of(kind: &str) -> usize {
@@ -34,7 +36,10 @@ impl Cache {
 
     fn take_in(&mut self, store: &Store, event: usize) {
         let key = (store.events[event].kind().to_owned(), store.events[event].object.name().to_owned());
-        self.known.entry(key).and_modify(|known| *known = event.max(*known)).or_insert(event);
+        if self.known.get(&key).is_none_or(|known| *known < event) {
+            self.known.insert(key, event);
+            self.has_news = true;
+        }
     }
 
     pub fn remember_the_last_write(&mut self, store: &Store) {

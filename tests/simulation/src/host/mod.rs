@@ -107,12 +107,19 @@ impl Host {
 
     /// Takes in watch events or a pod's reply, and says whether there was any.
     pub fn listen(&mut self, store: &Store, witness: &Witness, rng: &mut Rng) -> bool {
-        let has_heard = (self.role != Role::Detach && self.cache.listen(store, rng))
-            || self.state.calls.answer_one(&witness.database, &store.now, rng);
-        if has_heard {
+        let has_watched = self.role != Role::Detach && self.cache.listen(store, rng);
+        let has_a_reply = !has_watched && self.state.calls.answer_one(&witness.database, &store.now, rng);
+        self.wake_for_news(store.time);
+        if has_a_reply {
             self.wake_at(store.time);
         }
-        has_heard
+        has_watched || has_a_reply
+    }
+
+    fn wake_for_news(&mut self, now: Time) {
+        if std::mem::take(&mut self.cache.has_news) && self.role != Role::Detach {
+            self.wake_at(now);
+        }
     }
 
     fn send<T>(&mut self, line: &mut Line, write: impl FnOnce(&mut Store) -> Result<T, Refusal>) -> Result<T, Failure> {

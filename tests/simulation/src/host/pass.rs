@@ -65,6 +65,7 @@ impl Host {
         if went.is_err() {
             self.retry(now);
         }
+        self.wake_for_news(now);
         true
     }
 
