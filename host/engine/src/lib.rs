@@ -2,7 +2,8 @@
 //! `stateward plan` all run the same code, and it is tested with no cluster and no WebAssembly.
 //!
 //! ```text
-//! report ──────┐
+//! ledger ─▶ report
+//!              ▼
 //! forecast ─▶ pass ─▶ guard ─▶ call (what a call to a pod must be)
 //!              │        └────▶ group (the resource and its status) ─▶ history
 //!              ├─▶ profile (a database's settings, merged into the group)
@@ -14,6 +15,7 @@ pub mod forecast;
 pub mod group;
 pub mod guard;
 pub mod history;
+pub mod ledger;
 mod module;
 pub mod pass;
 pub mod profile;

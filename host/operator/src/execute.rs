@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use stateward_cluster::{ApiError, Place};
-use stateward_contract::{Ending, Operation, types::Outcome};
+use stateward_contract::{Ending, Operation, Verb};
 use stateward_engine::{
     group::{Recreation, StatefulGroup},
     guard::{self, Standing, Step},
@@ -19,56 +19,35 @@ use super::{
 
 impl Operator {
     pub(super) async fn execute(&self, state: &mut GroupState, group: &StatefulGroup, decision: &Decision) -> Executed {
-        let mut executed = Executed::default();
-        let mut note = |action: &stateward_contract::Action, uid: &str, ending: Ending| {
-            self.metrics.action_ended(&decision.name, action.operation.verb(), &ending);
-            let (id, verb, name) = (action.id.clone(), action.operation.verb(), action.name.clone());
-            executed.outcomes.push(Outcome { id, verb, name, uid: uid.into(), ending, extensions: Vec::new() });
-        };
+        let (mut executed, module) = (Executed::default(), &decision.name);
         if let Some(Trouble::Refused(reason)) = &decision.trouble {
-            decision.refused.iter().for_each(|action| note(action, "", Ending::Refused(reason.clone())));
+            decision.refused.iter().for_each(|action| executed.end(action, "", Ending::Refused(reason.clone())));
         }
         let refused_growth = self.refused_growth(decision).await;
         for step in &decision.steps {
-            let uid = step.seen.as_ref().map_or("", |seen| &seen.meta.uid);
-            let result = match &step.standing {
-                Standing::Dropped => Ok(false),
-                Standing::Due if let Some((id, error)) = refused_growth.as_ref().filter(|_| step.resizes()) => {
-                    let halt = Halt::from(error.clone());
-                    executed.halt.get_or_insert(halt.clone());
-                    Err(if *id == step.action.id { halt } else { Halt::Deferred("another claim cannot grow".into()) })
-                }
-                _ if executed.halt.is_some() => {
-                    Err(Halt::Deferred("an earlier action of the plan was not applied".into()))
-                }
-                Standing::Deferred(reason) => Err(Halt::Deferred(reason.clone())),
-                Standing::Due => self.perform(state, group, decision, step, &mut executed.recreation).await,
+            let refusal = refused_growth.as_ref().filter(|_| step.standing == Standing::Due && step.resizes());
+            let result = if let Some((id, error)) = refusal {
+                let halt = Halt::from(error.clone());
+                executed.halt.get_or_insert(halt.clone());
+                Err(if *id == step.action.id { halt } else { Halt::Deferred("another claim cannot grow".into()) })
+            } else if let Some(skipped) = executed.skips(step) {
+                skipped
+            } else {
+                self.perform(state, group, decision, step, &mut executed.recreation).await
             };
-            match result {
-                Ok(changed) => {
-                    if changed {
-                        let action = guard::describe(&step.action);
-                        tracing::info!(module = decision.name, action, reason = step.action.reason, "done");
-                        executed.done.push(step.clone());
-                    }
-                    if !matches!(step.action.operation, Operation::Call(_)) {
-                        note(&step.action, uid, Ending::Applied);
-                    } else if changed {
-                        self.metrics.action_ended(&decision.name, stateward_contract::Verb::Call, &Ending::Running);
-                    }
-                }
-                Err(halt) => {
-                    tracing::debug!(module = decision.name, action = guard::describe(&step.action), ending = ?halt.ending());
-                    note(&step.action, uid, halt.ending());
-                    executed.halt.get_or_insert(halt);
-                }
+            let action = || guard::describe(&step.action);
+            match &result {
+                Ok(true) => tracing::info!(module, action = action(), reason = step.action.reason, "done"),
+                Ok(false) => {}
+                Err(halt) => tracing::debug!(module, action = action(), ending = ?halt.ending()),
             }
+            executed.note(step, result);
         }
-        // Its memory is not saved, and the plan is soon made again. A longer halt must not starve the calls before it.
-        if executed.halt.as_ref().is_some_and(Halt::is_brief) {
-            state.calls.drop_prepared(|module| module == decision.name);
-            executed.done.retain(|step| !matches!(step.action.operation, Operation::Call(_)));
+        executed.outcomes.iter().for_each(|outcome| self.metrics.action_ended(module, outcome.verb, &outcome.ending));
+        for _ in executed.done.iter().filter(|step| step.is_call()) {
+            self.metrics.action_ended(module, Verb::Call, &Ending::Running);
         }
+        state.ledger.end_plan(module, &mut executed);
         executed
     }
 
@@ -126,7 +105,7 @@ impl Operator {
             Operation::Recreate(_) => {
                 *recreation = Some(cluster.prepare_recreation(module, seen, action).await?.ok_or(Halt::Stale(None))?);
             }
-            Operation::Call(call) => return Ok(state.calls.prepare(module, action, call, seen)),
+            Operation::Call(call) => return Ok(state.ledger.prepare(module, &action.id, call, seen)),
         }
         state.reverts.note(module, seen, action, Instant::now());
         Ok(true)

@@ -46,7 +46,7 @@ impl Operator {
             report.status.lease.clone_from(&self.lease);
         }
         let version_seen = group.meta.resource_version.clone();
-        state.calls.drop_prepared(|_| true);
+        state.ledger.drop_prepared();
         let told = state.events.clone();
         let pass = self.run_pass(state, &mut group, detaching, &mut report, &mut next);
         let outcome = match Box::pin(ReadError::catching(pass)).await {
@@ -113,7 +113,7 @@ impl Operator {
         report.observe(&|text| self.cluster.seal(text), group, &pass);
         report.schedule(&decided, is_dry);
         let Decided { decisions, yielded, .. } = decided;
-        state.yielded = yielded;
+        state.ledger.yielded = yielded;
 
         // Act.
         let mut results = Vec::new();
@@ -122,7 +122,7 @@ impl Operator {
             for decision in &decisions {
                 results.push(self.execute(state, group, decision).await);
             }
-            if !detaching && state.starts_over(&results) {
+            if !detaching && state.ledger.starts_over(&results) {
                 return Err(ReadError::Outdated);
             }
         }
@@ -212,11 +212,11 @@ impl Operator {
         next: &mut Next,
     ) -> Result<(), ApiError> {
         self.cluster.save_status(group, status).await?;
-        state.calls.start_prepared(&self.cluster);
+        state.ledger.start_prepared(|call, pod| state.caller.start(&self.cluster, call, pod));
         for event in events {
             self.cluster.send_event(group, event, now()).await;
         }
-        outcome.finished.iter().for_each(|module| state.calls.acknowledge(module));
+        state.ledger.acknowledge(&outcome.finished);
         self.tell(group, &outcome.gated_sets, next).await?;
         if outcome.may_go {
             self.cluster.dismiss_witness(group).await?;

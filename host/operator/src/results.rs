@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use stateward_contract::Operation;
 use stateward_engine::{
     Modules,
     group::Phase,
@@ -23,10 +22,9 @@ impl Operator {
         report: &mut Report,
         next: &mut Next,
     ) -> Vec<String> {
-        let is_write = |step: &&Step| !matches!(step.action.operation, Operation::Call(_));
-        let written: Vec<&Step> = results.iter().flat_map(|executed| &executed.done).filter(is_write).collect();
-        next.wrote = !written.is_empty();
-        next.called = results.iter().flat_map(|executed| &executed.done).any(|step| !is_write(&step));
+        let (calls, written): (Vec<&Step>, Vec<&Step>) =
+            results.iter().flat_map(|executed| &executed.done).partition(|step| step.is_call());
+        (next.wrote, next.called) = (!written.is_empty(), !calls.is_empty());
         next.done.extend(
             written
                 .iter()
@@ -54,10 +52,7 @@ impl Operator {
                     report.note_keys(name, event);
                 }
             }
-            if !decision.departure && decision.took.is_some() {
-                state.outcomes.insert(name.clone(), std::mem::take(&mut executed.outcomes));
-                finished.extend((decision.trouble.is_none() && executed.halt.is_none()).then(|| name.clone()));
-            }
+            finished.extend(state.ledger.keep_outcomes(decision, executed).then(|| name.clone()));
         }
         finished
     }

@@ -7,18 +7,21 @@ use std::{
 };
 
 use stateward_cluster::Interest;
-use stateward_contract::types::{Event, Outcome};
+use stateward_contract::types::Event;
 use stateward_engine::{
+    ledger::Ledger,
     pass::{Comparison, Decision, History, Pass, Trouble},
-    report::{Executed, Halt},
 };
 use tokio::sync::Notify;
 
-use super::{backoff::Backoff, calls::Calls, proof::Proof, reverts::Reverts};
+use super::{
+    backoff::Backoff,
+    calls::{CallTask, Caller},
+    proof::Proof,
+    reverts::Reverts,
+};
 
 const AFTER_FAULT: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_mins(5));
-/// Passes in a row that may leave the status as it is after losing a race.
-const MOST_FALSE_STARTS: u32 = 2;
 
 pub(super) struct GroupState {
     pub uid: String,
@@ -27,15 +30,12 @@ pub(super) struct GroupState {
     /// For `detach`: the UID and generation of each set, from before it looked for an unfinished release.
     pub checked_sets: Option<Vec<(String, u64)>>,
     pub interest: Interest,
-    pub calls: Calls,
+    pub ledger: Ledger<CallTask>,
+    pub caller: Caller,
     pub proof: Proof,
     pub reverts: Reverts,
-    /// Of each module's last plan, but for its calls.
-    pub outcomes: BTreeMap<String, Vec<Outcome>>,
     /// Of each module's last plan.
     pub events: BTreeMap<String, Vec<Event>>,
-    pub yielded: Vec<String>,
-    false_starts: u32,
     /// By module, and whether it is that module's candidate.
     faults: BTreeMap<(String, bool), Faulted>,
 }
@@ -50,30 +50,19 @@ struct Faulted {
 
 impl GroupState {
     pub fn new(uid: &str, wake: Arc<Notify>) -> Self {
-        let (confirmed, interest, reverts, outcomes, events, yielded, false_starts, faults) = Default::default();
+        let (confirmed, interest, ledger, reverts, events, faults) = Default::default();
         Self {
             uid: uid.into(),
             confirmed,
             checked_sets: None,
             interest,
-            calls: Calls::new(wake.clone()),
+            ledger,
+            caller: Caller::new(wake.clone()),
             proof: Proof::new(wake),
             reverts,
-            outcomes,
             events,
-            yielded,
-            false_starts,
             faults,
         }
-    }
-
-    /// Whether the pass did nothing but lose a race, as it often does to the controller's write of a set's status. To
-    /// report that would only delay the next try.
-    pub fn starts_over(&mut self, results: &[Executed]) -> bool {
-        let lost_a_race = results.iter().any(|executed| matches!(executed.halt, Some(Halt::Stale(None))))
-            && results.iter().all(|executed| executed.done.is_empty());
-        self.false_starts = if lost_a_race { self.false_starts.saturating_add(1) } else { 0 };
-        (1..=MOST_FALSE_STARTS).contains(&self.false_starts)
     }
 
     /// The last fault, by digest, of each module that is not to be called yet.
@@ -85,17 +74,9 @@ impl GroupState {
 
     pub fn history(&mut self, pass: &Pass) -> History {
         let modules = pass.group.module_names();
-        self.calls.keep_only(&modules);
-        self.outcomes.retain(|module, _| modules.contains(module));
         self.faults.retain(|(module, _), _| modules.contains(module));
         self.reverts.expire(Instant::now());
-        let mut outcomes = self.outcomes.clone();
-        for (module, outcome) in self.calls.deliver() {
-            let outcomes = outcomes.entry(module).or_default();
-            outcomes.retain(|other| other.id != outcome.id);
-            outcomes.push(outcome);
-        }
-        History { outcomes, yielded: self.yielded.clone(), ..History::default() }
+        self.ledger.history(&modules)
     }
 
     /// Gives how long until the module may be called again, if it has failed.

@@ -132,6 +132,7 @@ impl<'a> User<'a> {
             Move::RemakeGroup => {
                 self.wait_for_end_state();
                 self.delete_group();
+                self.wishes.may_be_forgotten = true;
                 self.create_group();
             }
             Move::RestartApiServer => self.stage.restart_api_server(),

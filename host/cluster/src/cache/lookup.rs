@@ -125,9 +125,10 @@ impl Cache {
             }
             let live = self.0.api.get(Place::object(&kind, key.namespace(), key.name())).await?;
             if let Some(live) = live.and_then(|live| Entry::new(live, "").ok()) {
+                let content = watch.whole(&live);
                 let mut store = watch.store.lock();
                 let known = store.version_of(key);
-                let is_news = known.is_some() && store.put(&live, watch.whole(&live)) && store.version_of(key) != known;
+                let is_news = known.is_some() && store.put(&live, content) && store.version_of(key) != known;
                 drop(store);
                 // The watch will find this version stored, and wake nobody for it.
                 if is_news {

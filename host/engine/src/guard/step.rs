@@ -94,6 +94,10 @@ impl Step {
         self.stops.set.as_ref().is_some_and(stays)
     }
 
+    pub fn is_call(&self) -> bool {
+        matches!(self.action.operation, Operation::Call(_))
+    }
+
     pub fn removes_pod(&self) -> bool {
         !self.serves_a_move
             && self.action.kind.is_core(names::POD)

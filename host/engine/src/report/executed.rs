@@ -1,8 +1,11 @@
 //! How far one module's steps got, and what stopped them.
 
-use stateward_contract::{Ending, types::Outcome};
+use stateward_contract::{Action, Ending, types::Outcome};
 
-use crate::{group::Recreation, guard::Step};
+use crate::{
+    group::Recreation,
+    guard::{Standing, Step},
+};
 
 #[derive(Default)]
 pub struct Executed {
@@ -29,6 +32,41 @@ pub enum Halt {
     Throttled(String),
     /// Someone keeps undoing the write.
     Fight(String),
+}
+
+impl Executed {
+    /// What comes of the next step, if it is not to be performed. `Ok` says whether anything happened.
+    pub fn skips(&self, step: &Step) -> Option<Result<bool, Halt>> {
+        match &step.standing {
+            Standing::Dropped => Some(Ok(false)),
+            _ if self.halt.is_some() => {
+                Some(Err(Halt::Deferred("an earlier action of the plan was not applied".into())))
+            }
+            Standing::Deferred(reason) => Some(Err(Halt::Deferred(reason.clone()))),
+            Standing::Due => None,
+        }
+    }
+
+    pub fn note(&mut self, step: &Step, result: Result<bool, Halt>) {
+        let uid = step.seen.as_ref().map_or("", |seen| &seen.meta.uid);
+        match result {
+            Ok(has_changed) => {
+                self.done.extend(has_changed.then(|| step.clone()));
+                if !step.is_call() {
+                    self.end(&step.action, uid, Ending::Applied);
+                }
+            }
+            Err(halt) => {
+                self.end(&step.action, uid, halt.ending());
+                self.halt.get_or_insert(halt);
+            }
+        }
+    }
+
+    pub fn end(&mut self, action: &Action, uid: &str, ending: Ending) {
+        let (id, verb, name) = (action.id.clone(), action.operation.verb(), action.name.clone());
+        self.outcomes.push(Outcome { id, verb, name, uid: uid.into(), ending, extensions: Vec::new() });
+    }
 }
 
 impl Halt {

@@ -7,14 +7,13 @@ mod pass;
 mod recreate;
 mod writes;
 
-use std::collections::BTreeMap;
-
 use fastrand::Rng;
 use stateward_campaign::Witness;
-use stateward_contract::{Duration, Time, types::Outcome};
+use stateward_contract::{Duration, Time};
+use stateward_engine::ledger::Ledger;
 
 pub use self::cache::Cache;
-use self::{calls::Calls, pass::Work};
+use self::{calls::Made, pass::Work};
 use crate::cluster::{Refusal, Store};
 use crate::modules::Catalog;
 use crate::{Fault, Flaw};
@@ -49,10 +48,7 @@ pub struct Host {
 struct GroupState {
     uid: String,
     confirmed: Option<u64>,
-    calls: Calls,
-    outcomes: BTreeMap<String, Vec<Outcome>>,
-    yielded: Vec<String>,
-    false_starts: u32,
+    ledger: Ledger<Made>,
 }
 
 /// The way to the API server, for one step.
@@ -108,7 +104,7 @@ impl Host {
     /// Takes in watch events or a pod's reply, and says whether there was any.
     pub fn listen(&mut self, store: &Store, witness: &Witness, rng: &mut Rng) -> bool {
         let has_watched = self.role != Role::Detach && self.cache.listen(store, rng);
-        let has_a_reply = !has_watched && self.state.calls.answer_one(&witness.database, &store.now, rng);
+        let has_a_reply = !has_watched && calls::answer_one(&mut self.state.ledger, &witness.database, &store.now, rng);
         self.wake_for_news(store.time);
         if has_a_reply {
             self.wake_at(store.time);

@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 
 use serde_json::{Value, json};
-use stateward_contract::{Duration, Operation, inventory::Inventory, names};
+use stateward_contract::{Duration, inventory::Inventory, names};
 use stateward_engine::group::{self, FINALIZER, GROUP_LABEL, StatefulGroup, Status};
+use stateward_engine::guard::Step;
 use stateward_engine::pass::{Decided, Decision, History, Pass, Survey};
 use stateward_engine::report::{Executed, Halt, Leaving, Report};
 
-use super::{Failure, GroupState, Host, Line, Role};
+use super::{Failure, GroupState, Host, Line, Made, Role};
 use crate::cluster::{Refusal, Store};
 
 pub(super) struct Work {
@@ -37,9 +38,7 @@ enum Task {
 impl Work {
     pub fn is_about_to_ask(&self) -> bool {
         match self.tasks.front() {
-            Some(Task::Perform(decision, step)) => {
-                !matches!(self.decided.decisions[*decision].steps[*step].action.operation, Operation::Call(_))
-            }
+            Some(Task::Perform(decision, step)) => !self.decided.decisions[*decision].steps[*step].is_call(),
             Some(Task::Save { .. }) => self.report.status != self.group.status,
             _ => false,
         }
@@ -84,18 +83,13 @@ impl Host {
             self.wake_at(now + Duration { millis: 500 });
             return self.recreate(&mut group, recreation, line);
         }
-        self.state.calls.drop_prepared(|_| true);
+        self.state.ledger.drop_prepared();
         let pass =
             Pass::survey_as(group.clone(), inventory, &self.catalog(), &Survey { detaching, ..Survey::default() });
         if detaching && !pass.has_only_sets(&self.checked_sets) {
             return Ok(());
         }
-        let mut history = History {
-            outcomes: self.state.outcomes.clone(),
-            yielded: self.state.yielded.clone(),
-            ..History::default()
-        };
-        self.state.calls.deliver(&mut history.outcomes);
+        let history = self.state.ledger.history(&pass.group.module_names());
         let (decided, report) = (pass.decide(now, &history), Report::new(&group, now));
         self.work = Some(Box::new(Work {
             group,
@@ -117,16 +111,19 @@ impl Host {
             }
             Some(Task::Intend) => self.intend(work, line)?,
             Some(Task::Perform(index, step)) => {
-                let decision = &work.decided.decisions[index];
-                self.execute(&work.group, decision, &decision.steps[step], &mut work.results[index], line);
+                let (decision, executed) = (&work.decided.decisions[index], &mut work.results[index]);
+                let step = &decision.steps[step];
+                let result =
+                    executed.skips(step).unwrap_or_else(|| self.perform(&work.group, decision, step, executed, line));
+                executed.note(step, result);
             }
             Some(Task::Conclude) => self.conclude(work, line)?,
             Some(Task::Save { finished, may_go }) => {
                 let report = std::mem::replace(&mut work.report, Report::new(&work.group, line.store.time));
                 let (status, _) = report.finish(&work.group);
                 self.save(&mut work.group, &status, line)?;
-                self.state.calls.start_prepared();
-                finished.iter().for_each(|module| self.state.calls.acknowledge(module));
+                self.state.ledger.start_prepared(|call, pod| Made { call, pod: pod.meta.name.clone(), reply: None });
+                self.state.ledger.acknowledge(&finished);
                 if may_go {
                     self.set_finalizer(&mut work.group, false, line)?;
                 }
@@ -172,7 +169,7 @@ impl Host {
     fn intend(&mut self, work: &mut Work, line: &mut Line) -> Result<(), Failure> {
         let Work { group, pass, decided, report, results, tasks, .. } = work;
         let (detaching, decisions) = (self.role == Role::Detach, &decided.decisions);
-        self.state.yielded.clone_from(&decided.yielded);
+        self.state.ledger.yielded.clone_from(&decided.yielded);
         report.begin(pass, detaching);
         report.schedule(decided, false);
         if !group.meta.is_terminating()
@@ -195,12 +192,12 @@ impl Host {
     fn conclude(&mut self, work: &mut Work, line: &mut Line) -> Result<(), Failure> {
         let Work { pass, decided: Decided { decisions, .. }, report, results, tasks, .. } = work;
         let (now, detaching) = (line.store.time, self.role == Role::Detach);
-        let done = || results.iter().flat_map(|executed| &executed.done);
-        let is_quiet = done().all(|step| matches!(step.action.operation, Operation::Call(_)));
-        let lost_a_race =
-            done().next().is_none() && results.iter().any(|it| matches!(it.halt, Some(Halt::Stale(None))));
-        self.state.false_starts = if lost_a_race { self.state.false_starts + 1 } else { 0 };
-        if !detaching && (1..=2).contains(&self.state.false_starts) {
+        decisions
+            .iter()
+            .zip(results.iter_mut())
+            .for_each(|(it, executed)| self.state.ledger.end_plan(&it.name, executed));
+        let is_quiet = results.iter().flat_map(|executed| &executed.done).all(Step::is_call);
+        if !detaching && self.state.ledger.starts_over(results) {
             return Err(Failure::Refused(Refusal::Conflict));
         }
         let mut finished = Vec::new();
@@ -214,10 +211,7 @@ impl Host {
                 continue;
             }
             report.module(decision, Some(executed), is_quiet);
-            if decision.took.is_some() {
-                self.state.outcomes.insert(decision.name.clone(), std::mem::take(&mut executed.outcomes));
-                finished.extend((decision.trouble.is_none() && executed.halt.is_none()).then(|| decision.name.clone()));
-            }
+            finished.extend(self.state.ledger.keep_outcomes(decision, executed).then(|| decision.name.clone()));
         }
         if results.iter().any(|executed| !matches!(executed.halt, None | Some(Halt::Deferred(_)))) {
             self.retry(now);

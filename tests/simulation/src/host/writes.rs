@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 use stateward_campaign::Object;
-use stateward_contract::{Ending, Operation, inventory::Entry, names, types::Outcome};
+use stateward_contract::{Operation, inventory::Entry, names};
 use stateward_engine::forecast::changes;
 use stateward_engine::group::{self, GROUP_LABEL, Recreation, StatefulGroup};
-use stateward_engine::guard::{self, Standing, Step};
+use stateward_engine::guard::{self, Step};
 use stateward_engine::pass::Decision;
 use stateward_engine::report::{Executed, Halt};
 
@@ -29,41 +29,7 @@ fn as_seen(store: &Store, seen: &Entry) -> Result<Value, Refusal> {
 }
 
 impl Host {
-    pub(super) fn execute(
-        &mut self,
-        group: &StatefulGroup,
-        decision: &Decision,
-        step: &Step,
-        executed: &mut Executed,
-        line: &mut Line,
-    ) {
-        let (action, is_call) = (&step.action, |step: &Step| matches!(step.action.operation, Operation::Call(_)));
-        let result = match &step.standing {
-            Standing::Dropped => Ok(false),
-            _ if executed.halt.is_some() => Err(Halt::Deferred("an earlier action of the plan was not applied".into())),
-            Standing::Deferred(reason) => Err(Halt::Deferred(reason.clone())),
-            Standing::Due => self.perform(group, decision, step, executed, line),
-        };
-        let ending = match result {
-            Ok(has_changed) => {
-                executed.done.extend(has_changed.then(|| step.clone()));
-                (!is_call(step)).then_some(Ending::Applied)
-            }
-            Err(halt) => {
-                let ending = halt.ending();
-                if executed.halt.get_or_insert(halt).is_brief() {
-                    self.state.calls.drop_prepared(|module| module == decision.name);
-                    executed.done.retain(|step| !is_call(step));
-                }
-                Some(ending)
-            }
-        };
-        let uid = step.seen.as_ref().map(|seen| seen.meta.uid.clone()).unwrap_or_default();
-        let (id, verb, name) = (action.id.clone(), action.operation.verb(), action.name.clone());
-        executed.outcomes.extend(ending.map(|ending| Outcome { id, verb, name, uid, ending, extensions: Vec::new() }));
-    }
-
-    fn perform(
+    pub(super) fn perform(
         &mut self,
         group: &StatefulGroup,
         decision: &Decision,
@@ -106,7 +72,7 @@ impl Host {
                     Recreation::of(&decision.name, action, as_seen(line.store, seen).map_err(Failure::Refused)?);
             }
             Operation::Call(call) => {
-                return Ok(self.state.calls.prepare((decision.name.clone(), action.id.clone()), call, seen));
+                return Ok(self.state.ledger.prepare(&decision.name, &action.id, call, seen));
             }
         }
         Ok(true)
