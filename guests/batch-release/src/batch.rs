@@ -29,7 +29,7 @@ pub struct Batch<'a> {
 impl<'a> Batch<'a> {
     pub fn new(settings: &'a Settings, member: &'a Member<'a>, release: &Release) -> Self {
         let (steps, set) = (&settings.steps, member.set);
-        let away = release.reached.iter().filter(|ordinal| !set.ordinals().contains(ordinal));
+        let away = release.reached.difference(&release.unproven).filter(|ordinal| !set.ordinals().contains(ordinal));
         Self {
             settings,
             member,

@@ -61,7 +61,7 @@ fn overtake(member: &Member, earlier: Release, plan: &mut Plan) -> Release {
     plan.event("ReleaseOvertaken", format!("{name}: {new} takes the place of {old}, whose approvals are void"));
     // Kubernetes had made the unfinished revision current, so going back looks like a release. It needs no approval.
     let full = new == member.history.stable;
-    Release { reached: earlier.reached, full, ..open(member, Stage::Queued) }
+    Release { unproven: earlier.reached.clone(), reached: earlier.reached, full, ..open(member, Stage::Queued) }
 }
 
 fn note_reached(member: &Member, release: &mut Release, plan: &mut Plan) {
@@ -77,6 +77,7 @@ fn note_reached(member: &Member, release: &mut Release, plan: &mut Plan) {
         None => comes_back_new(*ordinal),
     };
     release.reached.extend(set.ordinals().filter(is_reached));
+    release.unproven.retain(|ordinal| !set.pod(*ordinal).is_some_and(|pod| member.is_updated(pod)));
 
     let first_newcomer = set.first_ordinal().saturating_add(member.history.served);
     let newcomers = first_newcomer..set.ordinals().end;

@@ -44,6 +44,9 @@ pub fn admit(write: &Write, scene: &Scene, settings: &Settings, memory: &Memory)
             Some(_) if hold::has_partition(current) => hold.at(scaling.partition(before.partition)),
             _ => hold.at(PARKED),
         };
+        if let Some(release) = scaling.record_of_a_shrink() {
+            verdict.amend(&json!({"metadata": {"annotations": {RELEASE: json!(release).to_string()}}}));
+        }
         if let Some(event) = scaling.awaited(hold) {
             verdict.defer_until(&event);
         }
@@ -118,6 +121,15 @@ impl Scaling<'_> {
         }
         let lowest = *away.first()?;
         Some(if (lowest..self.proposed.replicas()).eq(away) { hold.at(lowest) } else { open })
+    }
+
+    /// The record may not have caught up with a released pod, and no plan will see that pod once it is removed.
+    fn record_of_a_shrink(&self) -> Option<Release> {
+        let recorded = Release::recorded(self.current, self.memory).filter(|release| !release.is_given_up())?;
+        let released = self.released(|_| true).into_iter().map(|position| self.ordinal_at(position));
+        let mut release = recorded.clone();
+        released.filter(|it| !self.proposed.ordinals().contains(it)).for_each(|it| release.reach_unseen(it));
+        (release != recorded).then_some(release)
     }
 
     /// What a scale-up has to wait for, so that it neither spreads the new revision nor takes it from a pod. A new template

@@ -86,7 +86,7 @@ impl Pace<'_> {
             Standing::Finishing => 0,
             _ if self.release.is_none() => PARKED,
             _ if member.mechanism == Mechanism::Unordered => self.count_of_old_pods(held.partition),
-            _ => self.start_of_new_pods(held.partition),
+            _ => self.start_of_new_pods(held),
         };
         let partition = if self.release.is_some_and(Release::is_given_up) { PARKED } else { partition };
         let uses_pins = member.mechanism == Mechanism::Partition && !member.is_past_return();
@@ -116,6 +116,7 @@ impl Pace<'_> {
         at_risk.into_iter().for_each(|pod| pins::set_pin(pod, Some(Pin::New), plan));
         let stands = !self.write(Hold { is_open, ..held.at(partition) }, plan);
 
+        let mut prepared = Vec::new();
         for pod in others {
             let (ordinal, is_next, present) = (pod.ordinal, self.is_next(pod), Pin::of(pod));
             let needs_pin = uses_pins && member.position(pod) < partition;
@@ -137,10 +138,9 @@ impl Pace<'_> {
                 // The controller replaces the pod by itself, unless it is waiting for one that is not ready.
                 _ => !set.is_ready(),
             };
-            if is_next && stands && is_prepared {
-                self.evict(pod, plan);
-            }
+            prepared.extend((is_next && stands && is_prepared).then_some(pod));
         }
+        prepared.into_iter().for_each(|pod| self.evict(pod, plan));
     }
 
     /// While some pods are to stay old, a scale-up takes the partition above the updated ones. A pin that came only after
@@ -152,12 +152,14 @@ impl Pace<'_> {
     }
 
     /// The lowest partition that lets the controller stop no pod but the next.
-    fn start_of_new_pods(&self, held: u32) -> u32 {
+    fn start_of_new_pods(&self, held: Hold) -> u32 {
         let (member, set) = (self.member, self.member.set);
+        // The write that closes a set must not wait for the turn, whose holder may be waiting for that write.
+        let may_lower = self.may_start && !held.is_open;
         let is_new = |position: &u32| {
             let ordinal = set.first_ordinal().saturating_add(*position);
             match set.pod(ordinal).filter(|pod| !member.is_updated(pod) && !pod.meta.is_terminating()) {
-                Some(old) => self.is_next(old) && (self.may_start || *position >= held),
+                Some(old) => self.is_next(old) && (may_lower || *position >= held.partition),
                 None => self.has_reached(ordinal),
             }
         };

@@ -34,6 +34,9 @@ pub struct Release {
     /// The ordinals that the release has reached, also those that a scale-down has removed since. Newer code may have
     /// written their disks, so they always come back on the newest template.
     pub reached: BTreeSet<u32>,
+    /// Those of them that have not been seen on this revision. While they are away, they are no canary of it.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub unproven: BTreeSet<u32>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -67,6 +70,13 @@ impl Release {
         (self.stage, self.since, self.breach) = (stage, since, None);
         if self.is_given_up() {
             self.reached.clear();
+            self.unproven.clear();
+        }
+    }
+
+    pub fn reach_unseen(&mut self, ordinal: u32) {
+        if self.reached.insert(ordinal) {
+            self.unproven.insert(ordinal);
         }
     }
 

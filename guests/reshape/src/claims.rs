@@ -20,6 +20,8 @@ pub fn follow(plan: &mut Plan, set: &Set, former: &Value) -> bool {
     if former.is_null() {
         return false;
     }
+    // A claim that a lagging cache does not show would be missed for good.
+    plan.confirm();
     let (live, before) = (set.json()["spec"][CLAIM_TEMPLATES].take(), plan.actions.len());
     for claim in set.claims.iter().filter(|claim| !claim.meta.is_terminating()) {
         let both = templates::find(former, &claim.template).zip(templates::find(&live, &claim.template));

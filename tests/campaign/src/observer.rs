@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -109,7 +110,7 @@ struct Observer<'a> {
     /// pod, so the pod may be ready by the time that it stops.
     given_up: BTreeSet<String>,
     /// By name, the last pod that has gone.
-    last: BTreeMap<String, String>,
+    last: BTreeMap<String, Arc<Value>>,
     /// How often each pod was restarted though it was like its template.
     restarts: BTreeMap<String, usize>,
     /// By claim: the newest image that has run on it, and the volumes that have its last write.
@@ -270,7 +271,7 @@ impl<'a> Observer<'a> {
         let stops = (pod.is_terminating() || is_deleted) && !earlier.is_terminating();
         let starts = pod.text("/status/phase") == "Running" && earlier.text("/status/phase") != "Running";
         if is_deleted {
-            self.last.insert(name.into(), pod.uid().into());
+            self.last.insert(name.into(), event.object.clone());
         }
         // A set that is made again after its pods were deleted has only the one revision.
         match event.change {
@@ -284,11 +285,14 @@ impl<'a> Observer<'a> {
 
     fn make(&mut self, pod: &Value, now: &Moment) -> Harms {
         let (last, set) = (self.last.get(pod.name()), now.set(pod.stem()));
-        let is_added = last.is_none_or(|last| self.condemned.contains(last));
+        let is_added = last.is_none_or(|last| self.condemned.contains(last.uid()));
         // Kubernetes then knows only the newest template.
         let is_on_delete = set.text("/spec/updateStrategy/type") == "OnDelete";
-        if last.is_some_and(|last| self.users_own.contains(last))
-            || (is_added && (is_on_delete || self.unforeseen.contains(pod.name())))
+        // Its own revision can no longer be made, and the current one would be a downgrade.
+        let was_overtaken =
+            last.is_some_and(|last| ![set.text("/status/currentRevision"), pod.revision()].contains(&last.revision()));
+        if last.is_some_and(|last| self.users_own.contains(last.uid()))
+            || (is_added && (is_on_delete || was_overtaken || self.unforeseen.contains(pod.name())))
         {
             self.strays.insert(pod.uid().into());
             return Vec::new();

@@ -95,6 +95,17 @@ fn an_open_set_is_closed_only_once_the_pod_that_was_made_has_its_pin() {
 }
 
 #[test]
+fn the_write_that_closes_a_set_stops_no_pod() {
+    let mut world = world(3, CANARY);
+    world.release("b").unpin().admit("helm", "db", json!({"spec": template("c")}));
+    while world.set("db").is_on_delete() {
+        world.controller("db");
+        assert!(world.pass().plan.actions.iter().all(|action| !action.disrupts));
+    }
+    world.settle().expect("AAC", Waiting, "promote");
+}
+
+#[test]
 fn a_scale_up_waits_while_it_could_spread_the_revision_or_take_it_from_the_canary() {
     let awaited = |prepare: fn(&mut World), spec: Value| {
         let mut world = world(3, CANARY);

@@ -162,3 +162,22 @@ fn an_abort_takes_no_pod_to_a_current_revision_that_the_pods_never_had() {
     );
     world.release("a").expect("AAA", Settled, "");
 }
+
+#[test]
+fn a_canary_that_is_removed_before_the_module_has_seen_it_still_comes_back_new() {
+    let mut world = world(3, CANARY);
+    world.deploy("db", "b");
+    while world.partition() != 2 {
+        world.controller("db");
+        world.pass();
+    }
+    world.change(|it| it.pod("db", 2, "db-b")).admit("kubectl", "db", json!({"spec": {"replicas": 2}}));
+    world.change(|it| it.without_pod("db-2")).settle().scale(3).expect("ABB", Waiting, "step 1");
+}
+
+#[test]
+fn a_removed_pod_of_an_overtaken_release_is_no_canary_of_the_newer_one() {
+    let mut world = world(3, CANARY);
+    world.release("b").scale(2).edit_template(&template("c")["template"]).expect("AC", Waiting, "step 1");
+    world.scale(3).expect("ACC", Waiting, "step 1");
+}
