@@ -1,9 +1,6 @@
 //! What the other modules should know, so that they mend the right pod first and take no sick one for a success.
 
-use stateward_sdk::{
-    Concerns, Phase, Pod,
-    stop::{Health, Round},
-};
+use stateward_sdk::{Concerns, Phase, Pod, stop::Health};
 
 use crate::{
     asking::Asker,
@@ -40,11 +37,7 @@ fn watch_patient(asker: &mut Asker, memory: &mut Memory) -> Option<(String, Stri
     } else {
         match asker.health("patient", &[pod], &mut patient.health) {
             Health::Asking(wait) | Health::Bad(wait) if !patient.health.has_passed() => wait,
-            _ => {
-                // The round that found it sick was not kept up while no stop was asked for, and would find it sick again.
-                memory.case.iter_mut().for_each(|case| case.group_health = Round::default());
-                return None;
-            }
+            _ => return None,
         }
     };
     if memory.case.is_none() {

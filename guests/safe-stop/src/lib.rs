@@ -63,6 +63,7 @@ impl Module for SafeStop {
 
     fn plan(scene: &Scene, settings: &Settings, memory: &mut Memory) -> Plan {
         let (mut asker, saved) = (Asker::new(scene, settings), memory.clone());
+        memory.hear_health(scene);
         let standing = cases::advance(&mut asker, memory);
         concerns::tell(&mut asker, memory, standing.as_ref().err().map(|Wait(_, wait)| wait.as_str()));
         check::answer(&mut asker, memory);

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use stateward_sdk::{Time, call::Attempt, stop::Round};
+use stateward_sdk::{Scene, Time, call::Attempt, stop::Round};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -15,6 +15,14 @@ pub struct Memory {
     pub patient: Option<Patient>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check: Option<Check>,
+}
+
+impl Memory {
+    /// Whether a stop is asked for can depend on these answers, and which round a plan goes on with depends on that.
+    pub fn hear_health(&mut self, scene: &Scene) {
+        let of_case = self.case.iter_mut().flat_map(|case| [&mut case.group_health, &mut case.own_health]);
+        of_case.chain(self.patient.as_mut().map(|patient| &mut patient.health)).for_each(|round| round.listen(scene));
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -178,6 +178,20 @@ fn the_repair_of_a_pod_that_fails_the_check_waits_for_neither_health_nor_a_windo
 }
 
 #[test]
+fn a_pod_that_has_recovered_is_found_healthy_though_the_stop_is_asked_for_only_in_every_other_plan() {
+    let mut world = world(&[HEALTHY]);
+    world.refused.push("healthy db-1");
+    world.ask("db-2").expect(Progressing, "db-1 to be healthy").refused.clear();
+    for _ in 0..12 {
+        for stops in [vec![], vec![world.stop_of("db-2")]] {
+            world.fixture.stops = stops;
+            world.change(|it| it.after("200ms")).pass();
+        }
+    }
+    world.expect(Progressing, "db-2 may stop");
+}
+
+#[test]
 fn a_pod_that_fails_one_check_still_hands_over_before_its_repair() {
     let mut world = world(&[HEALTHY, HAND_OVER]);
     world.fixture.stops = vec![Stop { repairs: true, ..world.stop_of("db-2") }];

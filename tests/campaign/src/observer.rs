@@ -183,6 +183,7 @@ impl<'a> Observer<'a> {
         for surplus in (to..REFUSED_REPLICAS).map(pod) {
             self.starting.remove(&surplus);
             self.down.remove(&surplus);
+            self.condemned.extend(self.last.get(&surplus).map(|last| last.uid().to_owned()));
         }
         let partition =
             |set: &Value| set["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_u64().unwrap_or(u64::MAX);

@@ -69,20 +69,26 @@ impl Attempt {
         if self.question != question {
             *self = Self { question, ..Self::default() };
         }
+        let is_running = matches!(scene.ending(&self.action_id()), Some(Ending::Running));
+        self.listen(scene);
+        match &self.failure {
+            _ if self.succeeded => Progress::Succeeded,
+            _ if is_running => Progress::Running,
+            Some(Failure { retry_at, .. }) if scene.now < *retry_at => Progress::Failed { retry_at: *retry_at },
+            _ => Progress::Ask,
+        }
+    }
+
+    /// Only takes in the outcome. A plan that does not pursue the question would otherwise lose the reply.
+    pub fn listen(&mut self, scene: &Scene) {
         match scene.ending(&self.action_id()) {
             _ if self.succeeded => {}
-            Some(Ending::Running) => return Progress::Running,
             Some(Ending::Replied(reply @ Reply { failure: Some(cause), .. })) => {
                 self.fail(with_excerpt(cause, reply), reply.answered, scene.now);
             }
             Some(Ending::Replied(_)) => (self.succeeded, self.failure) = (true, None),
             Some(Ending::Refused(cause) | Ending::Failed(cause)) => self.fail(cause.clone(), false, scene.now),
             _ => {}
-        }
-        match &self.failure {
-            _ if self.succeeded => Progress::Succeeded,
-            Some(Failure { retry_at, .. }) if scene.now < *retry_at => Progress::Failed { retry_at: *retry_at },
-            _ => Progress::Ask,
         }
     }
 

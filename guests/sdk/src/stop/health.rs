@@ -69,6 +69,12 @@ impl Round {
         Health::Good
     }
 
+    /// Takes in a reply, for a plan that may not [`check`](Self::check). Without it, a pod's last failure would stand
+    /// though the pod has answered well since.
+    pub fn listen(&mut self, scene: &Scene) {
+        self.attempt.listen(scene);
+    }
+
     /// The one of `pods` that the last check found `Bad`.
     pub fn failing<'a>(&self, pods: &[&'a Pod]) -> Option<&'a Pod> {
         self.attempt.failure().and(pods.get(self.passed).copied())
