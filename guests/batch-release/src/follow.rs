@@ -1,5 +1,7 @@
 //! Bringing a set's release up to date with its template and its pods.
 
+use std::collections::BTreeSet;
+
 use stateward_sdk::Plan;
 
 use crate::{
@@ -61,7 +63,9 @@ fn overtake(member: &Member, earlier: Release, plan: &mut Plan) -> Release {
     plan.event("ReleaseOvertaken", format!("{name}: {new} takes the place of {old}, whose approvals are void"));
     // Kubernetes had made the unfinished revision current, so going back looks like a release. It needs no approval.
     let full = new == member.history.stable;
-    Release { unproven: earlier.reached.clone(), reached: earlier.reached, full, ..open(member, Stage::Queued) }
+    // No pod can come back on less than a revision that has become current.
+    let reached = if earlier.revision == member.base() { BTreeSet::new() } else { earlier.reached };
+    Release { unproven: reached.clone(), reached, full, ..open(member, Stage::Queued) }
 }
 
 fn note_reached(member: &Member, release: &mut Release, plan: &mut Plan) {

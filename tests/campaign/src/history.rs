@@ -185,10 +185,11 @@ fn summary(object: &Value) -> String {
             format!("{} asks {} has {} {resize}", object.text("/status/phase"), object.requested(), object.capacity())
         }
         "StatefulSet" => format!(
-            "{} {} replicas {} ready {} partition {} revision {} -> {}",
+            "{} {} replicas {}{} ready {} partition {} revision {} -> {}",
             object.image(),
             object.requested(),
             spec["replicas"],
+            object.annotation("stateward.dev/wanted-replicas").map(|it| format!(" of {it}")).unwrap_or_default(),
             status["readyReplicas"],
             spec["updateStrategy"]["rollingUpdate"]["partition"],
             object.text("/status/currentRevision"),

@@ -203,7 +203,8 @@ impl<'a> Observer<'a> {
         let is_new = |pod: &String| !is_voter || now.claim(&format!("data-{pod}")).is_null();
         let adds_a_voter = is_voter && is_paced && (from..to).map(pod).any(|it| is_new(&it));
         if is_paced {
-            self.starting.extend((from..to).map(pod).filter(is_new));
+            // A pod may have outlived the shrink before.
+            self.starting.extend((from..to).map(pod).filter(is_new).filter(|it| !now.pod(it).is_ready()));
         } else {
             self.unforeseen.extend((from..to).map(pod));
             self.users_own.extend(now.pods_of(name).filter(|pod| pod.ordinal() >= to).map(|pod| pod.uid().into()));

@@ -188,7 +188,12 @@ impl<'a> User<'a> {
         let (stage, replicas, mut answer) = (self.stage, self.wishes.replicas, Value::Null);
         self.has_autoscaled = true;
         stage.wait_for("the set to take a count", &mut || {
-            stage.patch(SET, "db/scale", &json!({"spec": {"replicas": replicas}})).map(|it| answer = it).is_ok()
+            // A write of the present count leaves no trace, so it has to be made again once the gate is up.
+            let before = stage.get(SET, "db");
+            let wish = before.annotation("stateward.dev/wanted-replicas");
+            let withdraws = before["spec"]["replicas"] == replicas && wish.is_some_and(|it| it != replicas.to_string());
+            let written = stage.patch(SET, "db/scale", &json!({"spec": {"replicas": replicas}}));
+            written.map(|it| answer = it).is_ok() && !withdraws
         });
         if answer["spec"]["replicas"] == replicas {
             self.account.unpaced.insert(answer.resource_version());

@@ -181,3 +181,15 @@ fn a_removed_pod_of_an_overtaken_release_is_no_canary_of_the_newer_one() {
     world.release("b").scale(2).edit_template(&template("c")["template"]).expect("AC", Waiting, "step 1");
     world.scale(3).expect("ACC", Waiting, "step 1");
 }
+
+#[test]
+fn a_template_that_comes_just_as_a_release_ends_starts_with_no_pod_reached() {
+    let mut world = world(3, CANARY);
+    world.release("b").promote().signal("promote");
+    while world.set("db").status.current_revision != "db-b" {
+        world.pass().kubelet(0);
+        world.controller("db");
+    }
+    world.edit_template(&template("c")["template"]).expect("BBC", Waiting, "step 1");
+    world.stop("db-0").settle().expect("BBC", Waiting, "step 1");
+}
