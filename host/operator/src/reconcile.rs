@@ -183,11 +183,13 @@ impl Operator {
         // Any other write is safe by its preconditions, but they do not cover the group. A cache that has just been
         // filled could hold an older spec than this host, or the one before it, has acted on.
         let may_be_an_old_spec = state.confirmed.is_none_or(|confirmed| version < confirmed);
+        // A set without the label may just have been detached, by a pause that the cache has yet to show.
+        let takes_hold = self.may_gate(pass) && pass.has_a_set_outside_the_gate();
         let freshness = if decided.needs_confirming() {
             self.cluster.freshness_of(pass).await?
-        } else if may_be_an_old_spec && decided.due_steps().next().is_none() {
+        } else if may_be_an_old_spec && !takes_hold && decided.due_steps().next().is_none() {
             return Ok(None);
-        } else if may_be_an_old_spec && !self.cluster.has_group(&pass.group).await? {
+        } else if (may_be_an_old_spec || takes_hold) && !self.cluster.has_group(&pass.group).await? {
             Freshness::Outdated
         } else {
             Freshness::Current

@@ -109,6 +109,8 @@ struct Observer<'a> {
     /// By UID, the pods that a write to the set gave up while they were down. No such write can be made conditional on a
     /// pod, so the pod may be ready by the time that it stops.
     given_up: BTreeSet<String>,
+    /// By name, the pods that a shrink took from above the partition. The host cannot tell whether they ran the new revision.
+    removed_in_a_release: BTreeSet<String>,
     /// By name, the last pod that has gone.
     last: BTreeMap<String, Arc<Value>>,
     /// How often each pod was restarted though it was like its template.
@@ -132,7 +134,7 @@ impl<'a> Observer<'a> {
     fn new(start: &Moment, account: &'a Account) -> Self {
         let (starting, down, unforeseen, condemned, outdated, strays, last, restarts, newest, data) =
             Default::default();
-        let (reports, ready_since, given_up, abandoned) = Default::default();
+        let (reports, ready_since, given_up, removed_in_a_release, abandoned) = Default::default();
         let (before, users_own) = (start.clone(), account.killed.clone());
         let mut observer = Self {
             account,
@@ -147,6 +149,7 @@ impl<'a> Observer<'a> {
             reports,
             ready_since,
             given_up,
+            removed_in_a_release,
             last,
             restarts,
             newest,
@@ -188,6 +191,8 @@ impl<'a> Observer<'a> {
         let partition =
             |set: &Value| set["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_u64().unwrap_or(u64::MAX);
         let earlier = self.before.set(name);
+        let above_the_partition = (to..from.min(REFUSED_REPLICAS)).filter(|it| u64::from(*it) >= partition(earlier));
+        self.removed_in_a_release.extend(above_the_partition.map(pod));
         let has_new_template = set["spec"]["template"] != earlier["spec"]["template"];
         let released = partition(set)..if has_new_template { u64::MAX } else { partition(earlier) };
         for pod in
@@ -285,17 +290,20 @@ impl<'a> Observer<'a> {
         }
     }
 
-    fn make(&mut self, pod: &Value, now: &Moment) -> Harms {
-        let (last, set) = (self.last.get(pod.name()), now.set(pod.stem()));
+    /// Whether the pod gets the newest revision with no word from a release.
+    fn had_no_choice(&mut self, pod: &Value, set: &Value) -> bool {
+        let (last, current) = (self.last.get(pod.name()), set.text("/status/currentRevision"));
         let is_added = last.is_none_or(|last| self.condemned.contains(last.uid()));
-        // Kubernetes then knows only the newest template.
-        let is_on_delete = set.text("/spec/updateStrategy/type") == "OnDelete";
+        let knows_no_other = set.text("/spec/updateStrategy/type") == "OnDelete" || current == pod.revision();
         // Its own revision can no longer be made, and the current one would be a downgrade.
-        let was_overtaken =
-            last.is_some_and(|last| ![set.text("/status/currentRevision"), pod.revision()].contains(&last.revision()));
-        if last.is_some_and(|last| self.users_own.contains(last.uid()))
-            || (is_added && (is_on_delete || was_overtaken || self.unforeseen.contains(pod.name())))
-        {
+        let was_overtaken = last.is_some_and(|last| ![current, pod.revision()].contains(&last.revision()));
+        let was_released = self.removed_in_a_release.remove(pod.name());
+        last.is_some_and(|it| self.users_own.contains(it.uid()) || (was_overtaken && self.strays.contains(it.uid())))
+            || (is_added && (knows_no_other || was_overtaken || was_released || self.unforeseen.contains(pod.name())))
+    }
+
+    fn make(&mut self, pod: &Value, now: &Moment) -> Harms {
+        if self.had_no_choice(pod, now.set(pod.stem())) {
             self.strays.insert(pod.uid().into());
             return Vec::new();
         }

@@ -49,6 +49,26 @@ fn a_canary_that_the_cache_does_not_show_is_not_joined_by_a_second_after_a_scale
 }
 
 #[test]
+fn a_detached_set_is_not_put_behind_the_gate_again_while_the_cache_has_missed_the_pause() {
+    let test = Scenario::running([StatefulSet::new("db")]);
+    let operator = test.operator_options().gate().start();
+    test.apply(group("db", "modules: {upscale-limiter: {}}"));
+    test.wait_settled("db");
+    test.wait_until_gated("db");
+
+    operator.proxy().stall_watches_of("statefulgroups");
+    let (start, mut was_detached) = (test.mark(), false);
+    test.stateward(format!("detach db -n {}", test.namespace())).ok();
+    test.wait_message("db", "upscale-limiter", "paused");
+    test.history().since(start).assert_always("the label stays off", |moment| {
+        let is_gated = moment.set("db").label("stateward.dev/group").is_some();
+        was_detached |= !is_gated;
+        is_gated != was_detached
+    });
+    assert!(was_detached);
+}
+
+#[test]
 fn a_pod_that_the_cache_does_not_show_gets_a_changed_configuration_too() {
     let test = Scenario::running([StatefulSet::new("db").replicas(2)]);
     configure(&test, 1);

@@ -132,6 +132,12 @@ impl Pass {
         sets.all(|set| versions.contains(&(set.meta.uid.clone(), set.meta.generation)))
     }
 
+    pub fn has_a_set_outside_the_gate(&self) -> bool {
+        let (kind, names) = (self.group.set_kind(), self.group.spec.stateful_sets.iter());
+        let mut sets = names.filter_map(|name| self.inventory.get(&kind, &self.group.meta.namespace, name));
+        sets.any(|set| set.meta.label(names::GROUP_LABEL).is_none())
+    }
+
     fn assign(&mut self, catalog: &dyn Modules, survey: &Survey, name: &str, group: Group, departure: bool) {
         let accepted = self.group.accepted_settings_of(name);
         let settings = if group.lifecycle == Lifecycle::Removed { accepted.clone() } else { None };

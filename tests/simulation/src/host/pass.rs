@@ -137,7 +137,8 @@ impl Host {
         let version = work.group.meta.resource_version.parse().unwrap_or(0);
         let may_be_an_old_spec = self.state.confirmed.is_none_or(|confirmed| version < confirmed);
         let needs_confirming = work.decided.needs_confirming();
-        if !(needs_confirming || may_be_an_old_spec && work.decided.due_steps().next().is_some()) {
+        let takes_hold = self.may_gate(&work.group) && work.pass.has_a_set_outside_the_gate();
+        if !(needs_confirming || takes_hold || may_be_an_old_spec && work.decided.due_steps().next().is_some()) {
             return Ok(());
         }
         let live = store.now.group("db");
