@@ -294,7 +294,8 @@ impl<'a> Observer<'a> {
     fn had_no_choice(&mut self, pod: &Value, set: &Value) -> bool {
         let (last, current) = (self.last.get(pod.name()), set.text("/status/currentRevision"));
         let is_added = last.is_none_or(|last| self.condemned.contains(last.uid()));
-        let knows_no_other = set.text("/spec/updateStrategy/type") == "OnDelete" || current == pod.revision();
+        let is_current = current == pod.revision() && !self.abandoned.contains(&image_number(pod));
+        let knows_no_other = set.text("/spec/updateStrategy/type") == "OnDelete" || is_current;
         // Its own revision can no longer be made, and the current one would be a downgrade.
         let was_overtaken = last.is_some_and(|last| ![current, pod.revision()].contains(&last.revision()));
         let was_released = self.removed_in_a_release.remove(pod.name());

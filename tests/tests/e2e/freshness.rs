@@ -59,7 +59,9 @@ fn a_detached_set_is_not_put_behind_the_gate_again_while_the_cache_has_missed_th
     operator.proxy().stall_watches_of("statefulgroups");
     let (start, mut was_detached) = (test.mark(), false);
     test.stateward(format!("detach db -n {}", test.namespace())).ok();
-    test.wait_message("db", "upscale-limiter", "paused");
+    test.wait_for("the operator to report the pause", || {
+        test.history().events().iter().any(|event| event.to_string().contains("the group is paused"))
+    });
     test.history().since(start).assert_always("the label stays off", |moment| {
         let is_gated = moment.set("db").label("stateward.dev/group").is_some();
         was_detached |= !is_gated;
