@@ -37,6 +37,8 @@ fn settle(mut fixture: Fixture) -> (Fixture, Plan, Vec<String>) {
     let mut done = Vec::new();
     for _ in 0..30 {
         let plan = fixture.plan::<Reshape>("");
+        let has_claims_follow = plan.actions.iter().any(|action| action.kind.name == CLAIM);
+        assert!(plan.asks_to_confirm() || !has_claims_follow, "a claim that the cache lacks would never follow");
         fixture = fixture.applied(&plan);
         if plan.actions.is_empty() {
             return (fixture, plan, done);
