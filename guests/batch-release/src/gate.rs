@@ -35,7 +35,8 @@ pub fn admit(write: &Write, scene: &Scene, settings: &Settings, memory: &Memory)
     }
     if has_partition {
         let hold = before.following(proposed);
-        let scaling = Scaling { current, proposed, has_new_template, scene, settings, memory };
+        let member = scene.set(current.name()).and_then(|set| Member::new(set, scene, settings, memory).ok());
+        let scaling = Scaling { current, proposed, has_new_template, member, scene, settings, memory };
         let hold = match write.current {
             Some(_) if !has_new_template && current.ordinals() == proposed.ordinals() => hold,
             // A pod below the partition may be made at any moment.
@@ -75,19 +76,18 @@ struct Scaling<'a> {
     current: &'a Set,
     proposed: &'a Set,
     has_new_template: bool,
+    member: Option<Member<'a>>,
     scene: &'a Scene,
     settings: &'a Settings,
     memory: &'a Memory,
 }
 
 impl Scaling<'_> {
-    fn member(&self) -> Option<Member<'_>> {
-        Member::new(self.scene.set(self.current.name())?, self.scene, self.settings, self.memory).ok()
-    }
-
     /// The positions at or above the partition whose pod, or lack of one, passes `test`.
     fn released(&self, test: impl Fn(Option<&Pod>) -> bool) -> Vec<u32> {
-        let Some(member) = self.member().filter(|it| it.mechanism == Mechanism::Partition) else { return Vec::new() };
+        let Some(member) = self.member.as_ref().filter(|it| it.mechanism == Mechanism::Partition) else {
+            return Vec::new();
+        };
         let released = Hold::of(self.current).partition..self.current.replicas();
         released.filter(|position| test(member.set.pod(self.ordinal_at(*position)))).collect()
     }
@@ -136,7 +136,7 @@ impl Scaling<'_> {
     /// never waits, since it may be what those pods need.
     fn awaited(&self, hold: Hold) -> Option<String> {
         let (before, name) = (Hold::of(self.current), |position| self.current.pod_name(self.ordinal_at(position)));
-        let is_releasing = self.member().is_some_and(|it| it.release.is_some() && !it.is_past_return());
+        let is_releasing = self.member.as_ref().is_some_and(|it| it.release.is_some() && !it.is_past_return());
         if self.has_new_template || self.proposed.replicas() <= self.current.replicas() || !is_releasing {
             return None;
         } else if before.is_open {
@@ -158,8 +158,8 @@ impl Scaling<'_> {
         } else if after <= before {
             return if held < after { held } else { PARKED };
         }
-        let Some(member) = self.member() else { return PARKED };
-        let (added, new) = (after - before, self.new_pods(&member));
+        let Some(member) = &self.member else { return PARKED };
+        let (added, new) = (after - before, self.new_pods(member));
         let held = if self.has_new_template { before } else { held.min(before) };
         let partition = match member.mechanism {
             Mechanism::Unordered => held + (added - new),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use stateward_cluster::ApiError;
 use stateward_contract::inventory::Entry;
-use stateward_engine::{group::GROUP_LABEL, pass::Pass, report::Report};
+use stateward_engine::{pass::Pass, report::Report};
 
 use super::{
     Operator,
@@ -13,14 +13,9 @@ use super::{
     truth,
 };
 
-pub(super) fn has_label(pass: &Pass, set: &str) -> bool {
-    let set = pass.inventory.get(&pass.group.set_kind(), &pass.group.meta.namespace, set);
-    set.is_some_and(|set| set.meta.label(GROUP_LABEL) == Some(&pass.group.meta.name))
-}
-
 impl Operator {
     pub(super) fn may_gate(&self, pass: &Pass) -> bool {
-        self.gate.is_some() && pass.objection.is_none() && pass.group.gates_new_sets()
+        self.gate.is_some() && pass.may_gate()
     }
 
     /// Keeps the gate's label, and nothing else of the host's, on the group's sets. Says whether any is to have it.
@@ -35,8 +30,7 @@ impl Operator {
     ) -> Result<bool, ApiError> {
         let group = &pass.group;
         let tended = |name: &String| {
-            let set = pass.inventory.get(&group.set_kind(), &group.meta.namespace, name)?;
-            let has_label = has_label(pass, name);
+            let (set, has_label) = (pass.set(name)?, pass.has_label(name));
             let stays = self.gate.is_some() && !is_leaving && staying.contains(name);
             Some(Tended { set, has_label, wants_label: stays && (has_label || self.may_gate(pass)) })
         };

@@ -6,7 +6,7 @@ use stateward_engine::{
     report::{Leaving, Report},
 };
 
-use super::{Operator, labels::has_label, next::Next, proof::Proof};
+use super::{Operator, next::Next, proof::Proof};
 
 impl Operator {
     /// Puts the sets that stay behind the gate, and takes out those that leave. Says whether the group's finalizer may go.
@@ -25,7 +25,7 @@ impl Operator {
         let may_write = (!group.spec.dry_run || detaching || is_leaving) && report.status.recreation.is_none();
         let is_gated = may_write && self.tend_sets(proof, pass, &staying, is_leaving, report, next).await?;
         // Only its record brings the host back to a set that still has the label.
-        report.status.sets.retain(|set| staying.contains(&set.name) || (!may_write && has_label(pass, &set.name)));
+        report.status.sets.retain(|set| staying.contains(&set.name) || (!may_write && pass.has_label(&set.name)));
         Ok(may_write && has_let_go && !is_gated)
     }
 }

@@ -9,7 +9,7 @@ use stateward_contract::{
 };
 use stateward_engine::{
     group::{StatefulGroup, Status},
-    pass::{Decided, History, Pass, Survey},
+    pass::{Confirmation, Decided, History, Pass, Survey},
     report::Report,
 };
 
@@ -179,27 +179,18 @@ impl Operator {
         pass: &Pass,
         decided: &Decided,
     ) -> Result<Option<Inventory>, ReadError> {
-        let version = pass.group.meta.resource_version.parse().unwrap_or(0);
-        // Any other write is safe by its preconditions, but they do not cover the group. A cache that has just been
-        // filled could hold an older spec than this host, or the one before it, has acted on.
-        let may_be_an_old_spec = state.confirmed.is_none_or(|confirmed| version < confirmed);
-        // A set without the label may just have been detached, by a pause that the cache has yet to show.
-        let takes_hold = self.may_gate(pass) && pass.has_a_set_outside_the_gate();
-        let freshness = if decided.needs_confirming() {
-            self.cluster.freshness_of(pass).await?
-        } else if may_be_an_old_spec && !takes_hold && decided.due_steps().next().is_none() {
-            return Ok(None);
-        } else if (may_be_an_old_spec || takes_hold) && !self.cluster.has_group(&pass.group).await? {
-            Freshness::Outdated
-        } else {
-            Freshness::Current
+        let freshness = match pass.confirmation(decided, self.gate.is_some(), state.confirmed) {
+            None => return Ok(None),
+            Some(Confirmation::Objects) => self.cluster.freshness_of(pass).await?,
+            Some(Confirmation::Group) if self.cluster.has_group(&pass.group).await? => Freshness::Current,
+            Some(Confirmation::Group) => Freshness::Outdated,
         };
         let newer = match freshness {
             Freshness::Outdated => return Err(ReadError::Outdated),
             Freshness::Newer(inventory) => Some(inventory),
             Freshness::Current => None,
         };
-        state.confirmed = Some(version);
+        state.confirmed = Some(pass.group_version());
         Ok(newer)
     }
 

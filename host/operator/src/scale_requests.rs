@@ -16,7 +16,7 @@ impl Operator {
     pub(super) async fn answer_scale_requests(&self, pass: &Pass, report: &mut Report) -> Result<bool, ReadError> {
         let (group, mut has_written) = (&pass.group, false);
         for name in pass.own_sets() {
-            let set = pass.inventory.get(&group.set_kind(), &group.meta.namespace, &name);
+            let set = pass.set(&name);
             let Some((set, request)) = set.and_then(|set| Some((set, ScaleRequest::on(set)?))) else { continue };
             let (scale, mut proposed) = (json!({"spec": {"replicas": request.replicas}}), set.json());
             json_patch::merge(&mut proposed, &scale);

@@ -11,7 +11,6 @@ use stateward_engine::{
 
 use super::{
     Operator,
-    labels::has_label,
     next::Next,
     now,
     truth::{self, Truth},
@@ -19,8 +18,7 @@ use super::{
 
 /// The sets that are behind the gate, as the pass saw them. On any other, the controller would drop the condition.
 pub(super) fn gated_sets(pass: &Pass) -> Vec<Arc<Entry>> {
-    let set = |name: &String| pass.inventory.get(&pass.group.set_kind(), &pass.group.meta.namespace, name).cloned();
-    pass.own_sets().iter().filter(|name| has_label(pass, name)).filter_map(set).collect()
+    pass.own_sets().iter().filter(|name| pass.has_label(name)).filter_map(|name| pass.set(name)).cloned().collect()
 }
 
 impl Operator {

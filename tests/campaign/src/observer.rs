@@ -290,32 +290,39 @@ impl<'a> Observer<'a> {
         }
     }
 
-    /// Whether the pod gets the newest revision with no word from a release.
-    fn had_no_choice(&mut self, pod: &Value, set: &Value) -> bool {
+    fn is_added(&self, pod: &Value) -> bool {
+        self.last.get(pod.name()).is_none_or(|last| self.condemned.contains(last.uid()))
+    }
+
+    /// Whether Kubernetes makes the pod from the template, whatever the host does.
+    fn had_no_choice(&self, pod: &Value, set: &Value) -> bool {
+        let is_forced = set.text("/spec/updateStrategy/type") == "OnDelete" || self.unforeseen.contains(pod.name());
+        self.last.get(pod.name()).is_some_and(|it| self.users_own.contains(it.uid()))
+            || (self.is_added(pod) && is_forced)
+    }
+
+    /// Whether no revision but the pod's can be made, or each other could be a downgrade.
+    fn needs_its_revision(&mut self, pod: &Value, set: &Value) -> bool {
         let (last, current) = (self.last.get(pod.name()), set.text("/status/currentRevision"));
-        let is_added = last.is_none_or(|last| self.condemned.contains(last.uid()));
-        let is_current = current == pod.revision() && !self.abandoned.contains(&image_number(pod));
-        let knows_no_other = set.text("/spec/updateStrategy/type") == "OnDelete" || is_current;
-        // Its own revision can no longer be made, and the current one would be a downgrade.
         let was_overtaken = last.is_some_and(|last| ![current, pod.revision()].contains(&last.revision()));
         let was_released = self.removed_in_a_release.remove(pod.name());
-        last.is_some_and(|it| self.users_own.contains(it.uid()) || (was_overtaken && self.strays.contains(it.uid())))
-            || (is_added && (knows_no_other || was_overtaken || was_released || self.unforeseen.contains(pod.name())))
+        (was_overtaken && last.is_some_and(|it| self.strays.contains(it.uid())))
+            || (self.is_added(pod) && (current == pod.revision() || was_overtaken || was_released))
     }
 
     fn make(&mut self, pod: &Value, now: &Moment) -> Harms {
-        if self.had_no_choice(pod, now.set(pod.stem())) {
-            self.strays.insert(pod.uid().into());
-            return Vec::new();
-        }
+        let set = now.set(pod.stem());
+        let had_no_choice = self.had_no_choice(pod, set);
+        let is_stray = self.needs_its_revision(pod, set) || had_no_choice;
+        self.strays.extend(is_stray.then(|| pod.uid().into()));
         let is_approved =
             self.account.approved.get(pod.revision()).is_some_and(|since| *since < pod.resource_version());
         let is_alike = |other: &&Value| other.revision() == pod.revision() && !other.is_terminating();
         let counts = |other: &&Value| !self.condemned.contains(other.uid()) && !self.strays.contains(other.uid());
         let released = now.pods().filter(is_alike).filter(counts).count();
         vec![
-            ("an unapproved revision runs past its canary", !is_approved && released > 1),
-            ("an aborted image is released again", self.abandoned.contains(&image_number(pod))),
+            ("an unapproved revision runs past its canary", !is_stray && !is_approved && released > 1),
+            ("an aborted image is released again", !had_no_choice && self.abandoned.contains(&image_number(pod))),
         ]
     }
 

@@ -189,6 +189,8 @@ impl World {
                     self.sick.iter().any(|(pod, on)| *pod == name && revision == *on).then(|| "status 503".into());
                 let reply = Reply { failure, answered: true, fields: vec![], extensions: vec![] };
                 self.change(|it| it.ended(&action.id, Ending::Replied(reply))).called.push(name.into());
+            } else if action.kind.name == POD && before.object(POD, name)["metadata"]["deletionTimestamp"].is_string() {
+                assert!(plan.asks_to_confirm(), "{name} is let go, though a pod below it may just have stopped");
             } else if action.kind.name == POD && !self.fixture.has(POD, name) {
                 self.change(|it| it.with(before.object(POD, name).clone())).stop(name);
             } else if action.kind.name == SET

@@ -159,7 +159,7 @@ impl<'a> Schedule<'a> {
             return Some(format!("{claim} is being replaced"));
         }
         let writer = self.writers.get(&(action.kind.name.clone(), action.name.clone()));
-        if let Some(writer) = writer.filter(|_| !matches!(action.operation, Operation::Call(_))) {
+        if let Some(writer) = writer.filter(|_| !step.is_call()) {
             self.yielded.push(module.into());
             return Some(format!("{writer} writes {} first", action.name));
         }

@@ -1,6 +1,6 @@
 //! Rule 5: one module at a time disrupts a group's pods.
 
-use stateward_contract::{Operation, Pod, Scene, Set, names};
+use stateward_contract::{Pod, Scene, Set, names};
 
 use super::{Step, stops::updated_ordinals};
 use crate::group::{Stopped, Turn};
@@ -11,7 +11,7 @@ const MAX_EXCUSED: usize = 1000;
 /// Adds a disrupting step to what the turn has touched.
 pub(super) fn touch(turn: &mut Turn, step: &Step, scene: &Scene) {
     let name = &step.action.name;
-    turn.by_call = matches!(step.action.operation, Operation::Call(_));
+    turn.by_call = step.is_call();
     let set_name = if step.action.kind.is_core(names::POD) {
         names::split_ordinal(name).map(|(set, _)| set)
     } else {

@@ -76,8 +76,7 @@ fn dotted(pointer: &str) -> String {
 impl Pass {
     /// One line for each field of the group's sets that is not as it was written.
     pub fn still_held(&self) -> Vec<String> {
-        let set = |name: &String| self.inventory.get(&self.group.set_kind(), &self.group.meta.namespace, name);
-        self.own_sets().iter().filter_map(set).flat_map(|set| self.held_on(&set.json())).collect()
+        self.own_sets().iter().filter_map(|name| self.set(name)).flat_map(|set| self.held_on(&set.json())).collect()
     }
 
     pub(super) fn warning_of_earlier_holds(&self, set: &Value) -> Option<String> {

@@ -5,6 +5,7 @@
 
 mod admit;
 mod clearance;
+mod confirm;
 mod decide;
 mod dry_run;
 mod evictions;
@@ -18,6 +19,7 @@ mod trouble;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use admit::{Admitted, SetWrite, concerns_no_module};
+pub use confirm::Confirmation;
 pub use decide::{Decided, Decision, History};
 pub use shadow::Comparison;
 use stateward_contract::{
@@ -127,15 +129,23 @@ impl Pass {
 
     /// Whether each of those sets that exists has one of these UIDs, at that generation.
     pub fn has_only_sets(&self, versions: &[(String, u64)]) -> bool {
-        let (kind, names) = (self.group.set_kind(), self.own_sets());
-        let mut sets = names.iter().filter_map(|name| self.inventory.get(&kind, &self.group.meta.namespace, name));
+        let names = self.own_sets();
+        let mut sets = names.iter().filter_map(|name| self.set(name));
         sets.all(|set| versions.contains(&(set.meta.uid.clone(), set.meta.generation)))
     }
 
-    pub fn has_a_set_outside_the_gate(&self) -> bool {
-        let (kind, names) = (self.group.set_kind(), self.group.spec.stateful_sets.iter());
-        let mut sets = names.filter_map(|name| self.inventory.get(&kind, &self.group.meta.namespace, name));
-        sets.any(|set| set.meta.label(names::GROUP_LABEL).is_none())
+    pub fn set(&self, name: &str) -> Option<&Arc<Entry>> {
+        self.inventory.get(&self.group.set_kind(), &self.group.meta.namespace, name)
+    }
+
+    /// Whether the set is behind the gate for this group.
+    pub fn has_label(&self, set: &str) -> bool {
+        self.set(set).is_some_and(|set| set.meta.label(names::GROUP_LABEL) == Some(&self.group.meta.name))
+    }
+
+    /// Whether a host that has a gate is to put the group's sets behind it.
+    pub fn may_gate(&self) -> bool {
+        self.objection.is_none() && self.group.gates_new_sets()
     }
 
     fn assign(&mut self, catalog: &dyn Modules, survey: &Survey, name: &str, group: Group, departure: bool) {

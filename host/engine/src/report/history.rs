@@ -14,7 +14,7 @@ impl Report {
     pub fn observe(&mut self, seal: Seal, group: &StatefulGroup, pass: &Pass) {
         let (sets, facts) = (pass.own_sets(), facts::of_group(&group.entry.json()));
         let of_set = |name: &String| {
-            let set = pass.inventory.get(&group.set_kind(), &group.meta.namespace, name)?;
+            let set = pass.set(name)?;
             Some(Sighting { object: history::set_named(name), meta: &set.meta, facts: pass.facts_of(set.body.clone()) })
         };
         let of_group = Sighting { object: history::GROUP.into(), meta: &group.meta, facts };

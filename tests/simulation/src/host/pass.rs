@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use stateward_contract::{Duration, inventory::Inventory, names};
 use stateward_engine::group::{self, FINALIZER, GROUP_LABEL, StatefulGroup, Status};
 use stateward_engine::guard::Step;
-use stateward_engine::pass::{Decided, Decision, History, Pass, Survey};
+use stateward_engine::pass::{Confirmation, Decided, Decision, History, Pass, Survey};
 use stateward_engine::report::{Executed, Halt, Leaving, Report};
 
 use super::{Failure, GroupState, Host, Line, Made, Role};
@@ -134,17 +134,13 @@ impl Host {
     }
 
     fn confirm(&mut self, work: &mut Work, store: &Store) -> Result<(), Failure> {
-        let version = work.group.meta.resource_version.parse().unwrap_or(0);
-        let may_be_an_old_spec = self.state.confirmed.is_none_or(|confirmed| version < confirmed);
-        let needs_confirming = work.decided.needs_confirming();
-        let takes_hold = self.may_gate(&work.group) && work.pass.has_a_set_outside_the_gate();
-        if !(needs_confirming || takes_hold || may_be_an_old_spec && work.decided.due_steps().next().is_some()) {
+        let Some(confirmation) = work.pass.confirmation(&work.decided, self.has_gate(), self.state.confirmed) else {
             return Ok(());
-        }
+        };
         let live = store.now.group("db");
         if live["metadata"]["resourceVersion"] != work.group.meta.resource_version {
             return Err(Failure::Refused(Refusal::Conflict));
-        } else if needs_confirming {
+        } else if confirmation == Confirmation::Objects {
             self.cache.renew(store);
             let (inventory, kind) = (self.cache.inventory(store), work.group.set_kind());
             let spec =
@@ -159,12 +155,12 @@ impl Host {
                 work.decided = work.pass.decide(store.time, &work.history);
             }
         }
-        self.state.confirmed = Some(version);
+        self.state.confirmed = Some(work.pass.group_version());
         Ok(())
     }
 
-    fn may_gate(&self, group: &StatefulGroup) -> bool {
-        self.role == Role::Operator { has_gate: true } && group.gates_new_sets()
+    fn has_gate(&self) -> bool {
+        self.role == Role::Operator { has_gate: true }
     }
 
     fn intend(&mut self, work: &mut Work, line: &mut Line) -> Result<(), Failure> {
@@ -175,7 +171,7 @@ impl Host {
         report.schedule(decided, false);
         if !group.meta.is_terminating()
             && !detaching
-            && (decisions.iter().any(Decision::needs_the_finalizer) || self.may_gate(group))
+            && (decisions.iter().any(Decision::needs_the_finalizer) || (self.has_gate() && pass.may_gate()))
         {
             self.set_finalizer(group, true, line)?;
         }
@@ -229,13 +225,11 @@ impl Host {
 
     /// Says whether any set is to be behind the gate.
     fn label_sets(&mut self, pass: &Pass, is_leaving: bool, line: &mut Line) -> Result<bool, Failure> {
-        let (group, stays) = (&pass.group, self.role == Role::Operator { has_gate: true } && !is_leaving);
-        let mut is_gated = stays && self.may_gate(group);
-        for set in
-            group.spec.stateful_sets.iter().filter_map(|set| pass.inventory.get(&group.set_kind(), "default", set))
-        {
-            let has_label = set.meta.label(GROUP_LABEL).is_some();
-            let wants_label = stays && (has_label || self.may_gate(group));
+        let stays = self.has_gate() && !is_leaving;
+        let mut is_gated = stays && pass.may_gate();
+        for set in pass.group.spec.stateful_sets.iter().filter_map(|set| pass.set(set)) {
+            let has_label = pass.has_label(&set.meta.name);
+            let wants_label = stays && (has_label || pass.may_gate());
             is_gated |= wants_label;
             if has_label != wants_label {
                 let patch =
