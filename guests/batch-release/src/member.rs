@@ -6,7 +6,7 @@ use crate::{
     advanced::AdvancedSpec,
     hold,
     memory::{History, Memory},
-    record::Release,
+    record::{Release, Stage},
     settings::Settings,
     template::Template,
 };
@@ -85,10 +85,13 @@ impl<'a> Member<'a> {
         }
         self.history.uid.clone_from(&self.set.meta.uid);
         if self.history.stable.is_empty() {
-            self.history.stable = match self.mechanism {
-                Mechanism::Eviction => self.old().find_map(Pod::revision).unwrap_or(self.revision()).into(),
-                Mechanism::Partition | Mechanism::Unordered => self.set.status.current_revision.clone(),
-            };
+            // Kubernetes may count a revision as current whose release is not over.
+            let current = self.set.status.current_revision.as_str();
+            let is_in_release =
+                self.release.as_ref().is_some_and(|it| it.revision == current && it.stage != Stage::Found);
+            let of_the_pods = self.old().find_map(Pod::revision).unwrap_or(self.revision());
+            let goes_by_pods = self.mechanism == Mechanism::Eviction || is_in_release;
+            self.history.stable = if goes_by_pods { of_the_pods } else { current }.into();
         }
         let highest_ready = self.set.live_pods().rfind(|pod| pod.is_ready()).map_or(0, |pod| self.position(pod) + 1);
         // Pods that a shrink removes during a release, or a stop, have served all the same.

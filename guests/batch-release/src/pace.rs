@@ -95,14 +95,15 @@ impl Pace<'_> {
             |ordinal| uses_pins && set.ordinals().contains(&ordinal) && is_below(ordinal) && self.has_reached(ordinal);
         let stays_old =
             |ordinal: &u32| set.ordinals().contains(ordinal) && !self.has_reached(*ordinal) && !self.next.is_last_step;
-        // The set is open for a pod that is missing, even if the controller cannot make it yet. But an old pod that has
-        // stopped below it has to come back first, and can only while the set is closed.
+        // The set is open for a pod that is missing, even if the controller cannot make it yet. An old pod that is away
+        // below it comes back first. But closing the set for that would leave nothing to keep the missing pod new.
         let is_away = |ordinal: u32| set.pod(ordinal).is_none_or(|pod| pod.meta.is_terminating());
         let waits_for_an_old_pod =
             |ordinal| set.ordinals().take_while(|it| *it < ordinal).filter(stays_old).any(is_away);
-        let is_awaited = |ordinal| {
-            pins::is_about_to_return(set, ordinal) || (set.pod(ordinal).is_none() && !waits_for_an_old_pod(ordinal))
-        };
+        let is_missed = |ordinal| set.pod(ordinal).is_none() && (held.is_open || !waits_for_an_old_pod(ordinal));
+        let is_awaited = |ordinal| pins::is_about_to_return(set, ordinal) || is_missed(ordinal);
+        let is_held_up = |ordinal: &u32| is_due(*ordinal) && is_missed(*ordinal) && !set.would_make(*ordinal);
+        let held_up = set.ordinals().rev().find(is_held_up);
         // Once the set is closed, only its pin keeps an updated pod from coming back old. An old pod that is away cannot wait.
         let may_stay_open = held.is_open && !waits_for_an_old_pod(u32::MAX);
         let lacks_pin = |ordinal| may_stay_open && set.pod(ordinal).is_some_and(|pod| Pin::of(pod) != Some(Pin::New));
@@ -126,7 +127,8 @@ impl Pace<'_> {
                 Some(Pin::New)
             } else {
                 // While the set is closed, an old pod that has stopped can be made again without harm.
-                Some(Pin::Old).filter(|_| wants_open && stays_old(&ordinal) && (is_open || !pod.meta.is_terminating()))
+                let may_go = pod.meta.is_terminating() && (!is_open || Some(ordinal) < held_up);
+                Some(Pin::Old).filter(|_| wants_open && stays_old(&ordinal) && !may_go)
             };
             // A pod is let go only once the controller has seen the strategy that it is to be made under.
             if pin.is_some() || stands {

@@ -306,7 +306,7 @@ impl<'a> Observer<'a> {
         let (last, current) = (self.last.get(pod.name()), set.text("/status/currentRevision"));
         let was_overtaken = last.is_some_and(|last| ![current, pod.revision()].contains(&last.revision()));
         let was_released = self.removed_in_a_release.remove(pod.name());
-        (was_overtaken && last.is_some_and(|it| self.strays.contains(it.uid())))
+        last.is_some_and(|it| self.strays.contains(it.uid()) && (was_overtaken || it.revision() == pod.revision()))
             || (self.is_added(pod) && (current == pod.revision() || was_overtaken || was_released))
     }
 

@@ -347,6 +347,10 @@ impl<'a> User<'a> {
         }
         self.wait_for_end_state();
         self.account.set_deleted.iter_mut().for_each(|it| it.end = it.end.min(stage.mark()));
+        if !orphan {
+            // workload makes the set without reconfigure's stamp, so its only revision may be a new one.
+            self.account.approved.entry(stage.now().pod("db-0").revision().into()).or_insert(from);
+        }
         self.wait_until_gated();
     }
 

@@ -111,18 +111,6 @@ fn a_canary_that_has_become_the_leader_stays_the_only_one_when_its_release_is_ov
 }
 
 #[test]
-fn an_old_pod_that_stops_while_the_set_is_open_for_a_higher_one_comes_back() {
-    let mut world = world(2, CANARY);
-    world.release("b").scale(4).expect("ABAA", Waiting, "step 1").stop("db-1");
-    while world.fixture.has(POD, "db-1") {
-        world.controller("db");
-        while world.pass().kubelet(0) {}
-    }
-    assert_eq!(world.fixture.object(SET, "db")["spec"]["updateStrategy"]["type"], "OnDelete");
-    world.stop("db-0").settle().expect("ABAA", Waiting, "step 1");
-}
-
-#[test]
 fn a_template_that_came_with_a_set_that_was_made_again_waits_for_promote() {
     let mut world = world(2, "");
     let remade =

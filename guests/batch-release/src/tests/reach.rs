@@ -152,6 +152,29 @@ fn a_canary_that_stops_before_the_module_has_seen_a_scale_up_comes_back_new() {
 }
 
 #[test]
+fn a_canary_that_was_let_go_comes_back_new_though_an_old_pod_below_it_stops_and_the_module_then_falls_silent() {
+    for passes in 1..6 {
+        let mut world = world(2, CANARY);
+        world.release("b").scale(4).stop("db-1");
+        while world.set("db").pod(1).is_some() {
+            world.controller("db");
+            world.kubelet(0);
+            world.pass();
+        }
+        world.stop("db-0");
+        for round in 0..12 {
+            if round < passes {
+                world.pass();
+            }
+            world.controller("db");
+            while world.kubelet(0) {}
+            assert!(world.set("db").pod(1).is_none_or(|pod| pod.revision() == Some("db-b")), "after {passes} plans");
+        }
+        world.settle().expect("BBAA", Waiting, "step 1");
+    }
+}
+
+#[test]
 fn an_abort_takes_no_pod_to_a_current_revision_that_the_pods_never_had() {
     let mut world = world(3, CANARY);
     world.change(|it| it.edit(SET, "db", json!({"status": {"currentRevision": "db-b"}})));
@@ -161,6 +184,14 @@ fn an_abort_takes_no_pod_to_a_current_revision_that_the_pods_never_had() {
         "nothing moves",
     );
     world.release("a").expect("AAA", Settled, "");
+}
+
+#[test]
+fn the_release_of_a_revision_that_is_current_already_outlives_the_modules_memory() {
+    let mut world = world(3, CANARY);
+    world.release("b").change(|it| it.edit(SET, "db", json!({"status": {"currentRevision": "db-b"}})));
+    world.change(|it| it.memory(None)).settle().expect("AAB", Waiting, "step 1");
+    world.signal("abort").settle().change(|it| it.memory(None)).settle().expect("AAB", Blocked, "aborted");
 }
 
 #[test]

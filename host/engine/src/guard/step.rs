@@ -80,6 +80,7 @@ impl Step {
         let touches_a_volume = self.action.kind.is_core(names::VOLUME);
         let may_release_a_pod = self.seen.as_ref().is_some_and(|seen| seen.meta.has_finalizer(names::MOVING));
         self.stops.possible
+            || self.stops.takes_back_a_revision
             || self.resizes()
             || may_release_a_pod
             || touches_a_volume

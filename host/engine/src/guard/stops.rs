@@ -47,6 +47,8 @@ pub struct Stops {
     pub returns_on: Option<String>,
     /// Whether any pod could stop, even one that this view shows as down, up to date or missing.
     pub(super) possible: bool,
+    /// Whether a pod that would come back on a pending revision now would not afterwards.
+    pub(super) takes_back_a_revision: bool,
     /// The set as a patch or an apply leaves it.
     pub(super) set: Option<Set>,
 }
@@ -110,7 +112,9 @@ fn by_the_controller(action: &Action, seen: &Entry, context: Context) -> Stops {
     // The API server refuses what cannot be read as a set.
     let next = after.as_ref().map(|after| Set::parse(after.to_string()).unwrap_or_else(|_| set.clone()));
     let change = Change::of(action, seen, set, next.as_ref());
-    let mut stops = Stops { possible: change.is_some(), set: next, ..Stops::default() };
+    let takes_back_a_revision = set.status.current_revision != set.status.update_revision
+        && next.as_ref().is_some_and(|next| set.partition() < next.partition().min(set.replicas()));
+    let mut stops = Stops { possible: change.is_some(), takes_back_a_revision, set: next, ..Stops::default() };
     let Some(change) = change else { return stops };
     let stopped = |entry: &Entry| {
         let (ordinal, pod) = (names::pod_ordinal(&entry.meta.name, &set.meta.name)?, read_pod(entry)?);

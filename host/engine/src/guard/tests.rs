@@ -376,7 +376,10 @@ fn the_guard_works_out_what_a_patch_of_a_set_stops() {
         (&pending, json!({"updateStrategy": null}), "db-0 db-1 db-2", true),
         (&pending.clone().without_pod("db-2"), partition(2), "", true),
         (&canary, partition(1), "db-1", true),
-        (&canary, partition(9), "", false),
+        (&canary, partition(9), "", true),
+        (&pending, partition(10), "", false),
+        (&plain, partition(9), "", false),
+        (&with_spec(pending.clone(), &on_delete), partition(9), "", true),
         (&canary, json!({"replicas": 4}), "", false),
         (
             &with_spec(pending.clone(), &on_delete),
