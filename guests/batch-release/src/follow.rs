@@ -21,7 +21,7 @@ pub fn follow(member: &Member, is_first_sight: bool, plan: &mut Plan) -> Option<
         Standing::Unseen => return recorded,
         Standing::Pending => true,
         Standing::Empty => member.revision() != member.base() && !member.is_past_return(),
-        Standing::Reverted => is_unapproved,
+        Standing::Reverted => is_unapproved || is_same,
         // The last step may have a pause, and the last pod has to be healthy.
         Standing::AtRest => is_same && recorded.as_ref().is_some_and(Release::has_started),
         // A scale-up from zero can give the only pod the revision before the release has started.

@@ -67,6 +67,11 @@ impl Cluster {
         Ok(if is_same { Freshness::Current } else { Freshness::Newer(inventory) })
     }
 
+    /// Gives the pass the pods that the API server has.
+    pub async fn renew_pods(&self, pass: &mut Pass) -> Result<(), ApiError> {
+        self.renew(&pass.host_reading().group, &Need::pods(), &mut pass.inventory).await
+    }
+
     /// Replaces what `need` selects in `inventory` with what the API server has.
     async fn renew(&self, group: &Group, need: &Need, inventory: &mut Inventory) -> Result<(), ApiError> {
         let place = Place::all(&need.kind, &group.namespace);

@@ -40,34 +40,57 @@ fn a_canary_that_the_cache_does_not_show_is_not_joined_by_a_second_after_a_scale
     test.patch("sts", "db", "spec: {replicas: 4}");
     operator.wait_for_pass("db");
     operator.wait_for_pass("db");
-    assert_eq!(test.get("sts", "db")["spec"]["replicas"], 3, "the canary would be below the partition, unpinned");
     operator.proxy().stall_watches(false);
     test.wait_ready("db", 4);
     test.wait_message("db", "batch-release", "1 of 4 pods ready");
-    assert!(test.get("pod", "db-2").has_finalizer("stateward.dev/new-revision"));
+    test.history().assert_always("the canary has its finalizer before it is below the partition", |moment| {
+        moment.set("db")["spec"]["replicas"] != 4 || moment.pod("db-2").has_finalizer("stateward.dev/new-revision")
+    });
     assert_eq!(test.history().peak(|moment| moment.pods().filter(|pod| pod.image() == "db:2").count()), 1);
 }
 
 #[test]
-fn a_detached_set_is_not_put_behind_the_gate_again_while_the_cache_has_missed_the_pause() {
+fn the_gate_decides_on_a_newer_template_from_the_present_pods() {
     let test = Scenario::running([StatefulSet::new("db")]);
     let operator = test.operator_options().gate().start();
-    test.apply(group("db", "modules: {upscale-limiter: {}}"));
+    test.apply(group("db", "modules: {upscale-limiter: {}, batch-release: {steps: [{replicas: 1, pause: manual}]}}"));
     test.wait_settled("db");
     test.wait_until_gated("db");
+    test.kubectl("set image sts/db db=db:2").ok();
+    test.wait_message("db", "batch-release", "stateward promote");
+    operator.assert_quiet("db");
 
-    operator.proxy().stall_watches_of("statefulgroups");
-    let (start, mut was_detached) = (test.mark(), false);
-    test.stateward(format!("detach db -n {}", test.namespace())).ok();
-    test.wait_for("the operator to report the pause", || {
-        test.history().events().iter().any(|event| event.to_string().contains("the group is paused"))
-    });
-    test.history().since(start).assert_always("the label stays off", |moment| {
-        let is_gated = moment.set("db").label("stateward.dev/group").is_some();
-        was_detached |= !is_gated;
-        is_gated != was_detached
-    });
-    assert!(was_detached);
+    operator.proxy().stall_watches_of("pods");
+    test.patch("pod", "db-2", "metadata: {finalizers: null}");
+    let set = test.patch("sts", "db", "spec: {template: {metadata: {annotations: {newer: 'yes'}}}}");
+    assert_eq!(set["spec"]["updateStrategy"]["type"], "OnDelete", "below a partition, db-2 could come back old");
+}
+
+#[test]
+fn a_detached_set_is_not_held_again_while_the_cache_has_missed_the_pause() {
+    for has_gate in [true, false] {
+        let test = Scenario::running([StatefulSet::new("db")]);
+        let operator = if has_gate { test.operator_options().gate().start() } else { test.operator() };
+        test.apply(group("db", "modules: {upscale-limiter: {}, batch-release: {}}"));
+        test.wait_settled("db");
+        if has_gate {
+            test.wait_until_gated("db");
+        }
+
+        operator.proxy().stall_watches_of("statefulgroups");
+        let (start, mut was_detached) = (test.mark(), false);
+        test.stateward(format!("detach db -n {}", test.namespace())).ok();
+        test.wait_for("the operator to report the pause", || {
+            test.history().events().iter().any(|event| event.to_string().contains("the group is paused"))
+        });
+        test.history().since(start).assert_always("the label and the partition stay off", |moment| {
+            let set = moment.set("db");
+            let is_held = set.label("stateward.dev/group").or(set.annotation("stateward.dev/held-partition")).is_some();
+            was_detached |= !is_held;
+            is_held != was_detached
+        });
+        assert!(was_detached);
+    }
 }
 
 #[test]

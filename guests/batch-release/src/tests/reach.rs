@@ -195,6 +195,18 @@ fn the_release_of_a_revision_that_is_current_already_outlives_the_modules_memory
 }
 
 #[test]
+fn a_revision_that_was_current_at_first_sight_follows_its_steps_or_stays_aborted() {
+    for (signal, pods, phase, words) in [("promote", "AAB", Waiting, "step 1"), ("abort", "AAA", Blocked, "aborted")] {
+        let status = json!({"currentRevision": "db-b", "updateRevision": "db-b"});
+        let mut world = World::unattended(group().set("db", 3), CANARY);
+        let parked =
+            json!({"updateStrategy": {"rollingUpdate": {"partition": 3}}, "template": template("b")["template"]});
+        world.change(|it| it.edit(SET, "db", json!({"spec": parked, "status": status})));
+        world.settle().expect("AAA", Waiting, "first saw it").signal(signal).settle().expect(pods, phase, words);
+    }
+}
+
+#[test]
 fn a_canary_that_is_removed_before_the_module_has_seen_it_still_comes_back_new() {
     let mut world = world(3, CANARY);
     world.deploy("db", "b");

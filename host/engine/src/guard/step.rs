@@ -95,6 +95,13 @@ impl Step {
         self.stops.set.as_ref().is_some_and(stays)
     }
 
+    /// Whether it gives a set one of the annotations by which modules record what they hold.
+    pub fn takes_a_hold(&self) -> bool {
+        let is_new = |key: &String| self.seen.as_ref().is_some_and(|seen| seen.meta.annotation(key).is_none());
+        let mut keys = self.stops.set.iter().flat_map(|set| set.meta.annotations.keys());
+        keys.any(|key| key.starts_with("stateward.dev/") && is_new(key))
+    }
+
     pub fn is_call(&self) -> bool {
         matches!(self.action.operation, Operation::Call(_))
     }

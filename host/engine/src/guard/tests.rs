@@ -396,6 +396,16 @@ fn the_guard_works_out_what_a_patch_of_a_set_stops() {
 }
 
 #[test]
+fn only_a_new_annotation_of_statewards_takes_a_hold() {
+    let annotated = |key: &str, value: &str| json!({"metadata": {"annotations": {key: value}}});
+    let fixture = group().set("db", 1).edit(SET, "db", annotated("stateward.dev/old", "1"));
+    for (key, takes_a_hold) in [("stateward.dev/new", true), ("stateward.dev/old", false), ("other", false)] {
+        let step = reviewed(&fixture, &[patch(SET, "db", &annotated(key, "2"))]).unwrap().remove(0);
+        assert_eq!(step.takes_a_hold(), takes_a_hold, "{key}");
+    }
+}
+
+#[test]
 fn an_apply_stops_pods_by_what_it_changes_or_leaves_out_but_not_by_the_api_servers_defaults() {
     let container = json!({"name": "db", "image": "a", "args": ["-v"], "imagePullPolicy": "Always", "resources": {}});
     let fixture = with_spec(group().set("db", 2), &json!({"template": null}));

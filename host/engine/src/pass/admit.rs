@@ -33,6 +33,13 @@ pub struct SetWrite {
 }
 
 impl SetWrite {
+    /// In a release, the partition that the write is given depends on pods that are being replaced just then.
+    pub fn needs_present_pods(&self) -> bool {
+        self.current.as_ref().is_some_and(|set| {
+            set["status"]["currentRevision"] != set["status"]["updateRevision"] && set["spec"] != self.proposed["spec"]
+        })
+    }
+
     fn extensions(&self) -> Vec<(String, String)> {
         let manifest = self.manifest.as_ref().map(|manifest| (names::MANIFEST.into(), manifest.to_string()));
         extensions::flag(names::CORRECTS_DRIFT, self.corrects_drift).into_iter().chain(manifest).collect()

@@ -157,7 +157,7 @@ impl Gate {
         if let Some(current) = &current {
             fresh.insert(Entry::new(current.clone(), "").map_err(way_past)?);
         }
-        let pass = read_group(&self.cluster, &self.catalog, group, fresh)
+        let mut pass = read_group(&self.cluster, &self.catalog, group, fresh)
             .await
             .map_err(|error| way_past(error.to_string()))?;
         let (user, field_manager) = (review.user().into(), review.field_manager().into());
@@ -173,6 +173,9 @@ impl Gate {
             field_manager,
             dry_run: review.dry_run,
         };
+        if write.needs_present_pods() {
+            self.cluster.renew_pods(&mut pass).await.map_err(|error| way_past(error.to_string()))?;
+        }
         let is_at_work = Truth::of(&pass.group).is_some_and(|truth| truth.is_reconciling());
         let has_news = is_at_work || pass.inputs() != pass.group.status.inputs;
         let admit = if pass.group.spec.dry_run { Pass::admit_holding_nothing_new } else { Pass::admit };

@@ -1,12 +1,14 @@
 //! The webhook for a user's write to a set.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use stateward_campaign::Object;
-use stateward_contract::inventory::Entry;
+use stateward_contract::{inventory::Entry, names::POD};
 use stateward_engine::group::GROUP_LABEL;
 use stateward_engine::pass::{Pass, SetWrite};
 
-use super::{Host, pass::group_in};
+use super::{Cache, Host, pass::group_in};
 use crate::cluster::Store;
 
 impl Host {
@@ -37,6 +39,11 @@ impl Host {
             user,
             ..SetWrite::default()
         };
+        if write.needs_present_pods() {
+            let (live, is_pod) = (Cache::listed(store, 0).inventory(store), |it: &&Arc<Entry>| it.kind.is_core(POD));
+            let others = inventory.entries().filter(|it| !is_pod(it));
+            inventory = others.chain(live.entries().filter(is_pod)).cloned().collect();
+        }
         let admitted = Pass::survey(group, inventory, &self.catalog()).admit(&write, store.time)?;
         json_patch::merge(&mut set, &admitted.amendments);
         Ok(set)
