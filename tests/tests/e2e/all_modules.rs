@@ -114,7 +114,8 @@ fn disruptions(history: &History) -> BTreeMap<&'static str, Vec<String>> {
     let mut down = BTreeMap::new();
     for (event, moment) in history.moments() {
         let (pod, set) = (event.object.as_ref(), moment.set("db"));
-        let is_outside = |pod: &Value| set["spec"]["replicas"].as_u64() <= Some(pod.ordinal().into());
+        let replicas = set["spec"]["replicas"].as_u64().unwrap_or_default();
+        let is_outside = |pod: &Value| replicas <= pod.ordinal().into();
         if event.kind() == "Pod" && pod.is_terminating() && stopped.insert(pod.uid().to_owned()) {
             let module = match pod.revision() == set.text("/status/updateRevision") {
                 _ if is_outside(pod) => "upscale-limiter",
@@ -124,7 +125,9 @@ fn disruptions(history: &History) -> BTreeMap<&'static str, Vec<String>> {
             all.entry(module).or_default().push(pod.name().to_owned());
             down.insert(pod.name().to_owned(), module);
         }
-        down.retain(|name, module| *module != "upscale-limiter" && !moment.pod(name).is_ready());
+        // A shrink may take a pod that is down anyway, which is then the shrink's.
+        let stays = |name: &str| (0..replicas).any(|ordinal| name == format!("db-{ordinal}"));
+        down.retain(|name, _| stays(name) && !moment.pod(name).is_ready());
         let shrinking = moment.pods().any(is_outside).then_some("upscale-limiter");
         let at_work: BTreeSet<&str> = down.values().copied().chain(shrinking).collect();
         assert!(at_work.len() <= 1, "{at_work:?} disrupt at once, at\n{event}\nwhich left\n{moment}");
@@ -178,7 +181,11 @@ fn a_group_is_created_scaled_reconfigured_released_and_deleted_with_one_module_d
     let evicted: Vec<String> = evicted.map(|request| request.body.name().to_owned()).collect();
     assert_eq!(disruptions["reconfigure"], evicted);
     assert!(evicted.len() >= 3, "{disruptions:?}");
-    assert_eq!(disruptions["upscale-limiter"], ["db-3", "db-2"]);
+    // An evicted pod that a shrink takes before it is made again is not stopped a second time.
+    let removed = disruptions.get("upscale-limiter").cloned().unwrap_or_default();
+    let mut due = vec!["db-3".to_owned(), "db-2".to_owned()];
+    due.retain(|pod| removed.contains(pod) || !evicted.contains(pod));
+    assert_eq!(removed, due);
     // workload's write parks the release for a moment, and a pod that is made just then has to be replaced again.
     let mut released = disruptions["batch-release"].clone();
     released.dedup();
