@@ -7,7 +7,7 @@ use stateward_cluster::{ApiError, Cluster, Interest};
 use stateward_contract::inventory::Inventory;
 use stateward_engine::{
     group::StatefulGroup,
-    pass::{Pass, Survey},
+    pass::{Admitted, Pass, SetWrite, Survey},
 };
 use stateward_runtime::Catalog;
 use tokio::task::JoinError;
@@ -59,6 +59,21 @@ impl std::fmt::Display for ReadError {
 }
 
 impl std::error::Error for ReadError {}
+
+/// Reads what the modules need to judge a user's write, and gives their verdict.
+pub(crate) async fn admit_write(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    group: StatefulGroup,
+    overlay: Inventory,
+    write: SetWrite,
+) -> Result<(Result<Admitted, String>, Pass), ReadError> {
+    let mut pass = read_group(cluster, catalog, group, overlay).await?;
+    if write.needs_present_pods() {
+        cluster.renew_pods(&mut pass).await?;
+    }
+    Ok(tokio::task::spawn_blocking(move || (pass.admit_at_the_gate(&write, crate::now()), pass)).await?)
+}
 
 /// A pass that is ready to decide. The objects of `overlay` stand in for the cluster's own.
 pub async fn read_group(

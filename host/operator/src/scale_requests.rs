@@ -9,7 +9,10 @@ use stateward_engine::{
     report::Report,
 };
 
-use super::{Operator, now, read::ReadError, read_group};
+use super::{
+    Operator,
+    read::{ReadError, admit_write},
+};
 
 impl Operator {
     /// Says whether a set was written, which puts the pass out of date. No module may plan from a set that has a request.
@@ -23,11 +26,10 @@ impl Operator {
             let (current, subresource) = (Some(set.json()), Some("scale".into()));
             let (user, field_manager) = (request.by.clone(), request.by.clone());
             let write = SetWrite { current, proposed, subresource, user, field_manager, ..SetWrite::default() };
-            let admit = if group.spec.dry_run { Pass::admit_holding_nothing_new } else { Pass::admit };
             // As at the gate, a module that is being left alone after a fault is asked all the same.
-            let pass = read_group(&self.cluster, &self.catalog, group.clone(), pass.inventory.clone()).await?;
-            let admitted = tokio::task::spawn_blocking(move || admit(&pass, &write, now())).await;
-            let patch = match admitted? {
+            let (verdict, _) =
+                admit_write(&self.cluster, &self.catalog, group.clone(), pass.inventory.clone(), write).await?;
+            let patch = match verdict {
                 Ok(admitted) => {
                     let stamps = request.stamp.map(|stamp| (REPLICAS.into(), stamp));
                     let stamped = stamp::added(&set.json(), Vec::from_iter(stamps), |_| true);

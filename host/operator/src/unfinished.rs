@@ -49,7 +49,7 @@ async fn held_sets(api: &Api, group: &StatefulGroup) -> Result<Vec<Entry>> {
 
 /// A set that the controller is slow to see does not count as finished.
 fn is_finished(set: &Set) -> bool {
-    set.is_observed() && set.status.current_revision == set.status.update_revision
+    set.is_observed() && !set.has_pending_revision()
 }
 
 /// The sets whose partition holds a template back.

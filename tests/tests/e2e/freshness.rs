@@ -67,6 +67,32 @@ fn the_gate_decides_on_a_newer_template_from_the_present_pods() {
 }
 
 #[test]
+fn a_write_to_scale_is_carried_out_from_the_present_pods() {
+    let test = Scenario::running([StatefulSet::new("db").parallel()]);
+    let operator = test.operator_options().gate().start();
+    test.apply(group("db", "modules: {upscale-limiter: {}}"));
+    test.wait_settled("db");
+    test.wait_until_gated("db");
+    test.apply(group("db", "modules: {batch-release: {steps: [{replicas: 1, pause: manual}]}}"));
+    test.wait_settled("db");
+    test.kubectl("set image sts/db db=db:2").ok();
+    test.wait_message("db", "batch-release", "stateward promote");
+    operator.assert_quiet("db");
+
+    operator.proxy().stall_watches_of("pods");
+    test.patch("pod", "db-2", "metadata: {finalizers: [example.com/slow]}");
+    test.kubectl("delete pod db-2 --wait=false").ok();
+    test.kubectl("scale sts/db --replicas 4").ok();
+    let is_scaled = |set: &Value| set["spec"]["replicas"] == 4;
+    test.wait_for("the count to rise", || is_scaled(test.now().set("db")));
+    let history = test.history();
+    let scaled = history.events().iter().find(|event| is_scaled(&event.object)).unwrap();
+    let partition = &scaled.object["spec"]["updateStrategy"]["rollingUpdate"]["partition"];
+    assert_eq!(partition, 2, "below the partition, db-2 would come back old");
+    test.patch("pod", "db-2", "metadata: {finalizers: null}");
+}
+
+#[test]
 fn a_detached_set_is_not_held_again_while_the_cache_has_missed_the_pause() {
     for has_gate in [true, false] {
         let test = Scenario::running([StatefulSet::new("db")]);

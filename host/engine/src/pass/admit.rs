@@ -61,8 +61,11 @@ impl Pass {
         self.admit_by(self.assignments.iter(), write, now, false)
     }
 
-    /// The same for a group in dry run: what was held stays held, and nothing new is.
-    pub fn admit_holding_nothing_new(&self, write: &SetWrite, now: Time) -> Result<Admitted, String> {
+    /// The same for a write that is really made. In a dry run what was held stays held, and nothing new is.
+    pub fn admit_at_the_gate(&self, write: &SetWrite, now: Time) -> Result<Admitted, String> {
+        if !self.group.spec.dry_run {
+            return self.admit(write, now);
+        }
         let mut admitted = self.admit_by(self.assignments.iter(), write, now, true)?;
         let mut stored = write.proposed.clone();
         json_patch::merge(&mut stored, &admitted.amendments);

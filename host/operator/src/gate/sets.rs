@@ -19,7 +19,7 @@ use super::{
     review::{Review, Ruling},
     status::{waits_afterwards, wishes},
 };
-use crate::{now, read_group, truth::Truth};
+use crate::{read::admit_write, truth::Truth};
 
 /// Inside the webhook's time-out.
 const RECREATE_PATIENCE: Duration = Duration::from_secs(8);
@@ -157,9 +157,6 @@ impl Gate {
         if let Some(current) = &current {
             fresh.insert(Entry::new(current.clone(), "").map_err(way_past)?);
         }
-        let mut pass = read_group(&self.cluster, &self.catalog, group, fresh)
-            .await
-            .map_err(|error| way_past(error.to_string()))?;
         let (user, field_manager) = (review.user().into(), review.field_manager().into());
         let corrects_drift =
             current.as_ref().is_some_and(|current| drift::is_corrected(review.field_manager(), current, &proposed));
@@ -173,14 +170,12 @@ impl Gate {
             field_manager,
             dry_run: review.dry_run,
         };
-        if write.needs_present_pods() {
-            self.cluster.renew_pods(&mut pass).await.map_err(|error| way_past(error.to_string()))?;
-        }
+        let (verdict, pass) = admit_write(&self.cluster, &self.catalog, group, fresh, write)
+            .await
+            .map_err(|error| way_past(error.to_string()))?;
         let is_at_work = Truth::of(&pass.group).is_some_and(|truth| truth.is_reconciling());
         let has_news = is_at_work || pass.inputs() != pass.group.status.inputs;
-        let admit = if pass.group.spec.dry_run { Pass::admit_holding_nothing_new } else { Pass::admit };
-        let admitted = tokio::task::spawn_blocking(move || Ok((admit(&pass, &write, now())?, has_news, pass))).await;
-        admitted.unwrap_or_else(|error| Err(error.to_string())).map_err(way_past)
+        Ok((verdict.map_err(way_past)?, has_news, pass))
     }
 }
 
