@@ -48,10 +48,12 @@ fn deadlock(scalings: &[Scaling], totals: Totals) -> Option<String> {
 
 fn summary(scaling: &Scaling, group: &str) -> (Phase, String) {
     let (name, next, wanted) = (scaling.set.name(), scaling.next, scaling.wanted());
-    let state = match next {
-        _ if next != wanted => format!("{name} is at {next} on its way to {wanted} replicas"),
+    // The host can defer a step for as long as a release lasts, and the message must be true meanwhile.
+    let at = if scaling.may_be_deferred() { scaling.set.replicas() } else { next };
+    let state = match at {
+        _ if at != wanted => format!("{name} is at {at} on its way to {wanted} replicas"),
         1 => format!("{name} has 1 replica"),
-        _ => format!("{name} has {next} replicas"),
+        _ => format!("{name} has {at} replicas"),
     };
     let stopping = || Some(Wait::pod(leaving(scaling).first()?, "stop"));
     let own_wait = scaling.wait.clone().filter(|_| next != wanted);

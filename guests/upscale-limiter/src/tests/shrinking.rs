@@ -12,6 +12,12 @@ fn a_shrink_goes_by_step_and_waits_for_the_pods_to_stop() {
 }
 
 #[test]
+fn a_step_that_the_host_may_defer_is_not_reported_as_made() {
+    assert!(db(4).limit("replicas: {db: 3}").message.starts_with("db is at 4 on its way to 3 replicas"));
+    assert!(voters(3).limit("replicas: {db: 4}").message.starts_with("db is at 3 on its way to 4 replicas"));
+}
+
+#[test]
 fn pods_leave_one_by_one_if_each_stop_has_to_be_cleared() {
     let mut fixture = db(9);
     fixture.clears_stops = true;
