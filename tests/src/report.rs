@@ -1,5 +1,6 @@
 //! What a failing test prints.
 
+use std::env;
 use std::fmt::Write;
 
 use crate::{History, Moment, Object, Operator};
@@ -8,8 +9,9 @@ const LINES: usize = 60;
 
 /// The end of a log.
 pub(crate) fn tail(log: &str) -> String {
+    let most = env::var("STATEWARD_LINES").map_or(LINES, |most| most.parse().expect("STATEWARD_LINES is a number"));
     let lines: Vec<&str> = log.lines().collect();
-    lines[lines.len().saturating_sub(LINES)..].join("\n")
+    lines[lines.len().saturating_sub(most)..].join("\n")
 }
 
 pub(crate) fn report(now: &Moment, history: &History, operators: &[Operator], logs: &[(String, String)]) -> String {
