@@ -15,6 +15,8 @@ pub const CLAIM: &str = "PersistentVolumeClaim";
 pub const VOLUME: &str = "PersistentVolume";
 pub const SECRET: &str = "Secret";
 
+/// What the keys of all of Stateward's labels and annotations start with.
+pub const PREFIX: &str = "stateward.dev/";
 pub const WANTED_REPLICAS: &str = "stateward.dev/wanted-replicas";
 pub const WANTED_REPLICAS_BY: &str = "stateward.dev/wanted-replicas-by";
 pub const WANTED_SIZES: &str = "stateward.dev/wanted-sizes";

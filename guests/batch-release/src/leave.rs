@@ -16,7 +16,7 @@ pub fn detach(scene: &Scene) -> Plan {
     scene.missing_sets.iter().for_each(|missing| unpin(&missing.pods, &mut plan));
     for set in scene.sets.iter().filter(|set| hold::is_marked(set) || has_pins(set)) {
         let (name, status) = (set.name(), &set.status);
-        let is_reverted = status.current_revision == status.update_revision;
+        let is_reverted = !set.has_pending_revision();
         if !set.is_observed() && !set.meta.is_terminating() {
             plan.report(Phase::Progressing, format!("waiting for the controller to see {name}"));
             continue;
@@ -76,7 +76,7 @@ pub fn say_what_stays(situation: &Situation, report: &mut Report) {
 pub fn undo_if_safe(set: &Set, plan: &mut Plan) {
     let is_updated = |ordinal| match set.pod(ordinal) {
         Some(pod) => pod.revision() == Some(&set.status.update_revision),
-        None => set.status.current_revision == set.status.update_revision,
+        None => !set.has_pending_revision(),
     };
     if !hold::has_partition(set) || (set.is_observed() && set.ordinals().all(is_updated)) {
         undo(set, plan);

@@ -53,7 +53,7 @@ impl Template {
     fn digest(&self) -> String {
         let mut template = self.0.clone();
         if let Some(Value::Object(annotations)) = template.pointer_mut("/metadata/annotations") {
-            annotations.retain(|key, _| !key.starts_with("stateward.dev/") && !key.ends_with("/restartedAt"));
+            annotations.retain(|key, _| !key.starts_with(names::PREFIX) && !key.ends_with("/restartedAt"));
         }
         let digest = Sha256::digest(without_blanks(template).to_string());
         format!("{:016x}", u64::from_be_bytes(digest.first_chunk().copied().unwrap_or_default()))

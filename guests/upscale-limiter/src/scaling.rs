@@ -144,7 +144,7 @@ impl<'a> Scaling<'a> {
 
     pub fn is_releasing(&self) -> bool {
         let set = self.set;
-        !set.is_on_delete() && set.partition() > 0 && set.status.current_revision != set.status.update_revision
+        !set.is_on_delete() && set.partition() > 0 && set.has_pending_revision()
     }
 
     /// Whether this plan's change of the count may have to wait, for the turn or for a release.

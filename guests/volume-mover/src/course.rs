@@ -256,7 +256,7 @@ impl<'a> Course<'a> {
     fn recreate(&self, plan: &mut Plan, storages: &Storages) {
         let (set, name) = (self.set, self.set.name());
         if let Some(cause) = set.why_not_at_rest() {
-            let is_brief = !set.is_observed() || set.status.current_revision == set.status.update_revision;
+            let is_brief = !set.is_observed() || !set.has_pending_revision();
             let phase = if is_brief || set.partition() == 0 { Phase::Progressing } else { Phase::Waiting };
             return plan.report(phase, format!("{name} gets its new claim templates once it is at rest: {cause}"));
         }

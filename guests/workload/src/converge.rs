@@ -120,7 +120,7 @@ fn compare(plan: &mut Plan, scene: &Scene, wanted: &Wanted, live: Option<&Live>)
 /// Losing the annotation with which another module restarted the pods would restart them again.
 fn keep_stamps(wanted: &mut Value, live: &Value) {
     let annotations = live.pointer("/spec/template/metadata/annotations").and_then(Value::as_object);
-    for (key, value) in annotations.into_iter().flatten().filter(|(key, _)| key.starts_with("stateward.dev/")) {
+    for (key, value) in annotations.into_iter().flatten().filter(|(key, _)| key.starts_with(names::PREFIX)) {
         *field(wanted, &["spec", "template", "metadata", "annotations", key]) = value.clone();
     }
 }

@@ -213,6 +213,11 @@ impl Set {
         if is_held { &self.status.current_revision } else { &self.status.update_revision }
     }
 
+    /// Whether the status names a newer revision than the current one.
+    pub fn has_pending_revision(&self) -> bool {
+        self.status.current_revision != self.status.update_revision
+    }
+
     /// Whether pods are created all at once. Otherwise a pod is created only once those below it are ready.
     pub fn is_parallel(&self) -> bool {
         self.spec.pod_management_policy == "Parallel"
@@ -282,7 +287,7 @@ impl Set {
             return Some(format!("{} is stopping", pod.name()));
         }
         // Older controllers never advance currentRevision under OnDelete, where no pod is made from it.
-        let revisions_agree = status.current_revision == status.update_revision || self.is_on_delete();
+        let revisions_agree = !self.has_pending_revision() || self.is_on_delete();
         let pods_agree = self.pods.iter().all(|pod| pod.revision() == Some(&status.update_revision));
         (!revisions_agree || !pods_agree).then(|| format!("a release of {name} is not finished"))
     }

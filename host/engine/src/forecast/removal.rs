@@ -3,6 +3,7 @@
 //! A field goes if the deployer wrote it and nobody else did. Where the API server has a default, it gets that instead.
 
 use serde_json::{Value, json};
+use stateward_contract::names;
 
 use super::manifest::{is_zero, name_of};
 
@@ -140,7 +141,7 @@ fn stays(value: &mut Value, written: &Value, place: (&str, &str), owners: &Owner
 /// Fields that are there without any manifest's having asked, and that have no fixed value.
 fn is_added_later((parent, key): (&str, &str), owners: &Owners) -> bool {
     match parent {
-        "annotations" => key.starts_with("stateward.dev/") || (key.ends_with("/restartedAt") && !owners.is_exact),
+        "annotations" => key.starts_with(names::PREFIX) || (key.ends_with("/restartedAt") && !owners.is_exact),
         "volumeClaimTemplates" => ["apiVersion", "kind", "status"].contains(&key),
         // Each fills in the other.
         "spec" => key == "serviceAccount" || key == "serviceAccountName",

@@ -99,7 +99,7 @@ impl Step {
     pub fn takes_a_hold(&self) -> bool {
         let is_new = |key: &String| self.seen.as_ref().is_some_and(|seen| seen.meta.annotation(key).is_none());
         let mut keys = self.stops.set.iter().flat_map(|set| set.meta.annotations.keys());
-        keys.any(|key| key.starts_with("stateward.dev/") && is_new(key))
+        keys.any(|key| key.starts_with(names::PREFIX) && is_new(key))
     }
 
     pub fn is_call(&self) -> bool {

@@ -112,7 +112,7 @@ fn by_the_controller(action: &Action, seen: &Entry, context: Context) -> Stops {
     // The API server refuses what cannot be read as a set.
     let next = after.as_ref().map(|after| Set::parse(after.to_string()).unwrap_or_else(|_| set.clone()));
     let change = Change::of(action, seen, set, next.as_ref());
-    let takes_back_a_revision = set.status.current_revision != set.status.update_revision
+    let takes_back_a_revision = set.has_pending_revision()
         && next.as_ref().is_some_and(|next| set.partition() < next.partition().min(set.replicas()));
     let mut stops = Stops { possible: change.is_some(), takes_back_a_revision, set: next, ..Stops::default() };
     let Some(change) = change else { return stops };

@@ -59,7 +59,7 @@ pub fn of_set(group: &Group, body: String) -> Facts {
     }
     // A module's stamp is a restart that follows from another change.
     let annotations = template["metadata"]["annotations"].as_object().into_iter().flatten();
-    let annotations: Vec<_> = annotations.filter(|(key, _)| !key.starts_with("stateward.dev/")).collect();
+    let annotations: Vec<_> = annotations.filter(|(key, _)| !key.starts_with(names::PREFIX)).collect();
     note(
         "pod template".into(),
         &digest(&json!([annotations, template["metadata"]["labels"], template["spec"]])).into(),

@@ -235,7 +235,7 @@ fn is_updated(pod: &Pod, set: &Set) -> bool {
 fn why_stuck(set: &Set, pods: &[(u32, &Pod)], now: Time, patience: Duration) -> Option<String> {
     let outdated: Vec<u32> =
         pods.iter().filter(|(_, pod)| !is_updated(pod, set)).map(|(ordinal, _)| *ordinal).collect();
-    let is_unfinished = set.status.current_revision != set.status.update_revision && !set.is_on_delete();
+    let is_unfinished = set.has_pending_revision() && !set.is_on_delete();
     if !set.is_observed() || set.status.update_revision.is_empty() || (outdated.is_empty() && !is_unfinished) {
         return None;
     }

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use stateward_contract::{
     Time,
     inventory::{Entry, Inventory},
+    names,
 };
 use stateward_engine::{
     group::StatefulGroup,
@@ -21,7 +22,6 @@ use stateward_runtime::Catalog;
 
 use super::mask::{Mask, each_text, pieces};
 
-const OWN_ANNOTATIONS: &str = "stateward.dev/";
 const SHORTEST_DIGEST: usize = 6;
 
 /// `objects` start with the group. Also gives the modules whose plans change even so.
@@ -52,7 +52,7 @@ pub fn masked(objects: &[Value], catalog: &Catalog, now: Time) -> Result<(Vec<Va
         let modules = object.pointer_mut("/status/modules").and_then(Value::as_object_mut).into_iter().flatten();
         modules.filter_map(|(_, module)| module.get_mut("memory")).for_each(|memory| each_text(memory, &translate));
         let annotations = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
-        let own = annotations.into_iter().flatten().filter(|(key, _)| key.starts_with(OWN_ANNOTATIONS));
+        let own = annotations.into_iter().flatten().filter(|(key, _)| key.starts_with(names::PREFIX));
         own.for_each(|(_, value)| each_text(value, &translate));
     }
 
@@ -68,7 +68,7 @@ pub fn masked(objects: &[Value], catalog: &Catalog, now: Time) -> Result<(Vec<Va
 fn forgotten(objects: &[Value]) -> Vec<Value> {
     let mut objects = objects.to_vec();
     for annotations in objects.iter_mut().filter_map(|it| it.pointer_mut("/metadata/annotations")?.as_object_mut()) {
-        annotations.retain(|key, _| !key.starts_with(OWN_ANNOTATIONS));
+        annotations.retain(|key, _| !key.starts_with(names::PREFIX));
     }
     if let Some(group) = objects.first_mut() {
         json_patch::merge(group, &json!({"spec": {"paused": null}, "status": {"modules": null, "recreation": null}}));
