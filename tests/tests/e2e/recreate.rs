@@ -130,6 +130,32 @@ fn a_set_that_is_deleted_meanwhile_stays_deleted() {
 }
 
 #[test]
+fn pods_that_the_garbage_collector_has_missed_outlive_the_old_set() {
+    for missed in [&["db-2"][..], &["db-0", "db-1", "db-2"]] {
+        let test = Scenario::running([StatefulSet::new("db").parallel()]);
+        let (operator, api) = (test.operator(), Api::clone(&test));
+        let owners = json!({"metadata": {"ownerReferences": test.get("pod", "db-0")["metadata"]["ownerReferences"]}});
+        let was_played = Arc::new(OnceLock::new());
+        let play = was_played.clone();
+        // The test plays a collector with a stale cache, by giving the pods their owner back before the host looks.
+        operator.proxy().intercept(move |request| {
+            let is_orphaned = |set: Value| set.is_terminating() && !set.has_finalizer("orphan");
+            if request.is_for("pods") && play.get().is_none() && is_orphaned(api.get("sts", "db")) {
+                play.get_or_init(|| missed.iter().for_each(|pod| _ = api.patch("pod", pod, &owners)));
+            }
+            Fault::None
+        });
+        let pods = test.uids("pod");
+        test.apply(group("db", format!("modules: {{{GROW}}}")));
+        test.wait_settled("db");
+        let set = test.get("sts", "db");
+        let is_adopted = |pod: &Value| pod.text("/metadata/ownerReferences/0/uid") == set.uid();
+        test.wait_for("the new set to own the pods", || test.now().pods().filter(|pod| is_adopted(pod)).count() == 3);
+        assert_eq!((was_played.get(), set.requested(), test.uids("pod")), (Some(&()), "2Gi", pods));
+    }
+}
+
+#[test]
 fn a_set_that_someone_else_creates_meanwhile_restarts_no_pod() {
     for is_gated in [true, false] {
         let halted = Halted::before(creates_the_set, is_gated);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use stateward_contract::{Kind, Set, inventory::Entry, names, view::Labels};
 use stateward_engine::group::Recreation;
 
-use super::{revision_kind, view};
+use super::view;
 use crate::{ApiError, Cluster, Place};
 
 const REVISION: &str = "controller-revision-hash";
@@ -53,17 +53,8 @@ impl Cluster {
         let (shape, old, new) = (recreation.shape(), view(&recreation.set), view(&recreation.result()));
         let mut writes = Vec::new();
         if let Some(labels) = &shape.pod_labels {
-            let is_pod = |name: &str| names::pod_ordinal(name, &old.meta.name).is_some();
-            let is_revision = |name: &str| name.rsplit_once('-').is_some_and(|(set, _)| set == old.meta.name);
-            for (kind, is_named) in
-                [(Kind::core(names::POD), &is_pod as &(dyn Fn(&str) -> bool + Sync)), (revision_kind(), &is_revision)]
-            {
-                let mut objects = self.selected(&kind, &recreation.set, namespace).await?;
-                objects.retain(|it| {
-                    is_named(&it.meta.name) && it.meta.controller().is_none_or(|owner| owner.uid == old.meta.uid)
-                });
-                writes.extend(objects.into_iter().filter_map(|object| with_patch(object, labels, Some(&new))));
-            }
+            let objects = self.dependents(&recreation.set, namespace).await?;
+            writes.extend(objects.into_iter().filter_map(|object| with_patch(object, labels, Some(&new))));
         }
         if shape.selector.is_some() || !shape.claim_templates.is_empty() {
             // Kubernetes mounts a claim by its name alone, so one that an added template finds becomes the set's too.

@@ -12,7 +12,7 @@ mod old;
 mod pruning;
 
 use serde_json::{Value, json};
-use stateward_contract::{Action, Kind, Set, inventory::Entry};
+use stateward_contract::{Action, Kind, Set, inventory::Entry, names};
 use stateward_engine::group::{Recreation, StatefulGroup};
 
 use self::new::successor;
@@ -79,6 +79,17 @@ impl Cluster {
             Err(error) if error.is_conflict() || error.is_not_found() => Ok(just_changed()),
             outcome => outcome,
         }
+    }
+
+    /// The set's pods and revisions, also once they have no owner.
+    async fn dependents(&self, set: &Value, namespace: &str) -> Result<Vec<Entry>, ApiError> {
+        let meta = view(set).meta;
+        let mut pods = self.selected(&Kind::core(names::POD), set, namespace).await?;
+        pods.retain(|pod| names::pod_ordinal(&pod.meta.name, &meta.name).is_some());
+        let mut revisions = self.selected(&revision_kind(), set, namespace).await?;
+        revisions.retain(|it| it.meta.name.rsplit_once('-').is_some_and(|(set, _)| set == meta.name));
+        let is_its = |object: &Entry| object.meta.controller().is_none_or(|owner| owner.uid == meta.uid);
+        Ok(pods.into_iter().chain(revisions).filter(is_its).collect())
     }
 
     /// The objects that have the labels of the set's selector.

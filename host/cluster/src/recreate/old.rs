@@ -1,10 +1,12 @@
 //! The old set's end. The host's finalizer keeps it until the record has its very last state.
 
+use std::borrow::Borrow;
+
 use serde_json::{Value, json};
 use stateward_contract::{Kind, Set, inventory::Entry, names};
 use stateward_engine::group::{Recreation, StatefulGroup};
 
-use super::{Recreating, orphaning, revision_kind};
+use super::{Recreating, orphaning};
 use crate::{
     ApiError, Cluster, Place, RECREATE_MANAGER, managers, read, scale_request::is_request_entry, write::preconditions,
 };
@@ -59,7 +61,10 @@ impl Cluster {
         if !set.as_set().is_some_and(Set::is_observed) {
             return Ok(Recreating::Waiting("waits for the controller to see that its claims are retained".into()));
         }
-        if self.free_claims(&set).await? {
+        // The controller skips the claims that have no pod, and does not come back to one that its cache was late on.
+        let owner = std::slice::from_ref(&set.meta.uid);
+        let claims = self.list_mentioning(&Kind::core(names::CLAIM), place.namespace, owner).await?;
+        if self.free(&claims, &set).await? {
             return Ok(Recreating::Stepped);
         }
         self.guard_against_pruning(recreation, place.namespace, true).await?;
@@ -80,29 +85,22 @@ impl Cluster {
         let record = |recreation| Ok(Recreating::Record(Box::new(recreation)));
         if set.meta.finalizers.iter().any(|name| name == ORPHAN) {
             return Ok(Recreating::Waiting(format!("waits for the finalizer {ORPHAN}")));
-        } else if set.meta.finalizers != [FINALIZER] || self.takes_its_pods_along(set).await? {
+        }
+        let dependents = self.dependents(&set.json(), &set.meta.namespace).await?;
+        // If nothing at all is orphaned, someone's own deletion has come first and called the orphaning off.
+        let takes_all_along = !dependents.is_empty() && dependents.iter().all(|object| is_owned(object, set));
+        if set.meta.finalizers != [FINALIZER] || takes_all_along {
             return record(Recreation { deleting: false, ..recreation.clone() });
         } else if let Some(set) = changed {
             return record(Recreation { set, ..recreation.clone() });
         }
+        // The garbage collector orphans only what its cache shows. It would delete a newer pod once the set has gone.
+        self.free(&dependents, set).await?;
         // The controller leaves the pods of a deleted set alone, whatever their labels.
         self.relabel(recreation, &set.meta.namespace).await?;
         // Nothing comes between these two, since any request for the set finds none meanwhile.
         self.edit(set, false, None).await?;
         self.create_successor(group, recreation, Place::of(set)).await
-    }
-
-    /// Whether someone's own deletion came before the orphaning, and has called it off.
-    async fn takes_its_pods_along(&self, set: &Entry) -> Result<bool, ApiError> {
-        let (meta, object) = (&set.meta, set.json());
-        let mut pods = self.selected(&Kind::core(names::POD), &object, &meta.namespace).await?;
-        pods.retain(|pod| names::pod_ordinal(&pod.meta.name, &meta.name).is_some());
-        if !pods.is_empty() {
-            return Ok(pods.iter().all(|pod| pod.meta.controller().is_some_and(|owner| owner.uid == meta.uid)));
-        }
-        let (kind, name) = (revision_kind(), object["status"]["updateRevision"].as_str());
-        let revision = self.api.get(Place::object(&kind, &meta.namespace, name.unwrap_or("none"))).await?;
-        Ok(revision.is_some_and(|revision| revision["metadata"]["ownerReferences"][0]["uid"] == meta.uid))
     }
 
     /// Puts the finalizer on or takes it off, and may set `whenDeleted`. Says whether that took a write.
@@ -124,23 +122,20 @@ impl Cluster {
         Ok(true)
     }
 
-    /// Removes the set from its claims' owners, and says whether any had it. The controller skips the claims that have
-    /// no pod, and does not come back to one that its cache was late on.
-    async fn free_claims(&self, set: &Entry) -> Result<bool, ApiError> {
-        let mut found = false;
-        for claim in self
-            .list_mentioning(&Kind::core(names::CLAIM), &set.meta.namespace, std::slice::from_ref(&set.meta.uid))
-            .await?
-        {
-            if claim.meta.owner_references.iter().any(|owner| owner.uid == set.meta.uid) {
-                let mut owners = claim.json()["metadata"]["ownerReferences"].as_array().cloned().unwrap_or_default();
-                owners.retain(|owner| owner["uid"] != set.meta.uid);
-                self.patch(&claim, &json!({"metadata": {"ownerReferences": owners}})).await?;
-                found = true;
-            }
+    /// Removes the set from these objects' owners, and says whether any had it.
+    async fn free(&self, objects: &[impl Borrow<Entry>], set: &Entry) -> Result<bool, ApiError> {
+        let owned: Vec<&Entry> = objects.iter().map(Borrow::borrow).filter(|object| is_owned(object, set)).collect();
+        for object in &owned {
+            let mut owners = object.json()["metadata"]["ownerReferences"].as_array().cloned().unwrap_or_default();
+            owners.retain(|owner| owner["uid"] != set.meta.uid);
+            self.patch(object, &json!({"metadata": {"ownerReferences": owners}})).await?;
         }
-        Ok(found)
+        Ok(!owned.is_empty())
     }
+}
+
+fn is_owned(object: &Entry, set: &Entry) -> bool {
+    object.meta.owner_references.iter().any(|owner| owner.uid == set.meta.uid)
 }
 
 /// The live set, less what the recreate and the deletion have done to it.
