@@ -25,6 +25,8 @@ pub enum Refusal {
     NamespaceTerminating,
     /// The write names the UID of an earlier object.
     OtherUid,
+    /// A PodDisruptionBudget does not allow the eviction.
+    Budget,
 }
 
 impl ApiError {
@@ -64,6 +66,7 @@ impl ApiError {
         let is_barred_read = status.reason == "Forbidden" && ["get", "list", "watch"].contains(&self.verb);
         let refusal = causes.clone().find_map(|cause| match (cause.reason.as_str(), cause.field.as_str()) {
             ("NamespaceTerminating", _) => Some(Refusal::NamespaceTerminating),
+            ("DisruptionBudget", _) => Some(Refusal::Budget),
             (_, "metadata.uid") => Some(Refusal::OtherUid),
             _ => None,
         });

@@ -14,7 +14,7 @@ use stateward_engine::{
     history::stamp::CHANGED_BY,
 };
 
-use super::{APPLY_MANAGER, ApiError, Cluster, Place, ScaleRequest, read};
+use super::{APPLY_MANAGER, ApiError, Cluster, Place, Refusal, ScaleRequest, read};
 
 pub(super) fn preconditions(seen: &Entry) -> Value {
     json!({"uid": seen.meta.uid, "resourceVersion": seen.meta.resource_version})
@@ -84,7 +84,9 @@ impl Cluster {
         let eviction =
             json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options});
         match self.api.create(Place::of(pod).subresource("eviction"), &eviction).await {
-            Err(error) if is_down && error.code == Some(429) => drop(self.api.delete(Place::of(pod), &options).await?),
+            Err(error) if is_down && error.refusal == Some(Refusal::Budget) => {
+                drop(self.api.delete(Place::of(pod), &options).await?)
+            }
             evicted => drop(evicted?),
         }
         self.read_again(pod).await.map(drop)

@@ -145,6 +145,22 @@ fn a_budget_does_not_keep_the_only_pod_from_its_fix() {
 }
 
 #[test]
+fn only_a_budgets_refusal_turns_the_eviction_of_a_pod_that_is_down_into_a_delete() {
+    let (test, operator) = start(StatefulSet::new("db").replicas(1), releasing("{}"));
+    let is_eviction = |request: &Request| request.is_for("eviction");
+    operator.proxy().intercept(move |request| if is_eviction(request) { Fault::Refuse(429) } else { Fault::None });
+    test.kubelet().ready_when(|pod, _| pod.image() == "db:2");
+    test.wait_for("the pod to be down", || !test.now().pod("db-0").is_ready());
+    deploy(&test, "db", "db:2");
+    let is_delete = |request: &Request| request.method == "DELETE" && request.is_for("pods");
+    wait_until("a second try", || operator.proxy().count(is_eviction) > 1 || operator.proxy().count(is_delete) > 0);
+    assert_eq!(operator.proxy().count(is_delete), 0);
+
+    operator.proxy().intercept(|_| Fault::None);
+    test.stateward("wait db --timeout 3m").ok();
+}
+
+#[test]
 fn an_abort_stops_no_working_pod_while_the_old_template_could_not_start() {
     let config = |name: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}});
     let mounting =
