@@ -104,6 +104,21 @@ impl Scene {
         self.group.lifecycle == Lifecycle::Active
     }
 
+    /// Whether a pause would keep a module from letting go. It does not hold up `detach`, nor matter once the sets and
+    /// claims are all gone or going, as when the namespace is deleted.
+    pub fn heeds_a_pause(&self) -> bool {
+        let is_bare = self.sets.iter().all(|set| set.meta.is_terminating())
+            && (self.sets.iter().flat_map(|set| &set.claims))
+                .chain(self.missing_sets.iter().flat_map(|set| &set.claims))
+                .all(|claim| claim.meta.is_terminating());
+        !self.group.detaching && (self.is_active() || !is_bare)
+    }
+
+    /// Whether the module is to undo its holds now.
+    pub fn lets_go(&self) -> bool {
+        !self.is_active() && (!self.is_paused || !self.heeds_a_pause())
+    }
+
     pub fn set(&self, name: &str) -> Option<&Set> {
         self.sets.iter().find(|set| set.name() == name)
     }

@@ -126,11 +126,17 @@ impl Disk<'_> {
                 Some(Action::evict(pod, format!("it was made before {name} had gone")))
             }
             // No policy deletes a volume that is set aside.
-            None if !scene.is_active() => {
+            None if scene.lets_go() => {
                 Some(self.volume.give_back(&self.kept, "it is set aside for its claim, and volume-mover is leaving"))
             }
             _ => None,
         }
+    }
+
+    fn unready_pod(&self) -> Option<String> {
+        let set = self.situation.scene.set(&self.kept.set).filter(|set| !set.meta.is_terminating())?;
+        let ordinal = set.ordinal_of_claim(&self.kept.claim)?;
+        set.unready_ordinals().any(|unready| unready == ordinal).then(|| set.pod_name(ordinal))
     }
 
     fn keep(&self, plan: &mut Plan) -> Option<Action> {
@@ -150,9 +156,14 @@ impl Disk<'_> {
         });
         let reason = if self.volume.meta.annotation(KEEP).is_some() && !is_needed {
             return Some(self.volume.forget(&format!("it is annotated {KEEP}")));
-        } else if is_needed || (scene.is_paused && scene.is_active()) {
+        } else if is_needed || (scene.is_paused && !scene.lets_go()) {
             return None;
-        } else if !scene.is_active() {
+        } else if let Some(pod) = self.unready_pod().filter(|_| scene.lets_go()) {
+            let reason = format!("{pod} is not ready on its new volume, so this may be its only good one");
+            let volume = self.volume.name();
+            plan.warn("DiskLeft", format!("{volume} stays until you delete it: {reason}"));
+            return Some(self.volume.forget(&reason));
+        } else if scene.lets_go() {
             "volume-mover is leaving, and nothing else would ever do it"
         } else if until <= scene.now {
             "undoPeriod is over"

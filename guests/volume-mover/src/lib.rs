@@ -120,7 +120,7 @@ impl Module for VolumeMover {
         let (situation, mut plan, mut in_use) =
             (Situation { scene, settings, volumes: &volumes }, Plan::default(), InUse::default());
         let sets = || scene.sets.iter().filter(|set| !set.meta.is_terminating());
-        if !scene.is_active() {
+        if scene.lets_go() {
             sets().for_each(|set| let_go(&mut plan, set));
         } else if scene.is_paused {
             plan.report(Phase::Waiting, PAUSED);

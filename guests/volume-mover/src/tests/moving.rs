@@ -57,6 +57,33 @@ fn each_pod_stops_once_for_all_its_claims_which_keep_their_labels_and_the_old_vo
 }
 
 #[test]
+fn a_pause_keeps_the_old_volumes_though_the_module_is_to_leave() {
+    for lifecycle in [Lifecycle::Removed, Lifecycle::Deleting, Lifecycle::Orphaning] {
+        let mut world = promoted(&["data"]).settle();
+        world.pause(true);
+        world.fixture = world.fixture.lifecycle(lifecycle);
+        let mut world = world.settle();
+        assert_eq!((world.data.len(), world.plan.holds, world.plan.phase), (6, true, Phase::Waiting));
+
+        world.pause(false);
+        let world = world.settle();
+        assert_eq!((world.data.len(), world.plan.holds), (3, false));
+    }
+}
+
+#[test]
+fn leaving_spares_the_old_volume_of_a_pod_that_is_not_ready_on_its_new_one() {
+    let mut world = promoted(&["data"]).settle();
+    world.edit(POD, "db-1", json!({"status": {"conditions": []}}));
+    world.fixture = world.fixture.lifecycle(Lifecycle::Removed);
+    world.pass(usize::MAX);
+    assert_eq!(world.plan.events.iter().filter(|event| event.reason == "DiskLeft").count(), 1);
+    let world = world.settle();
+    assert_eq!((world.data.len(), world.plan.holds), (4, false));
+    assert_eq!(world.fixture.object(VOLUME, "pv-data-db-1")["spec"]["persistentVolumeReclaimPolicy"], "Retain");
+}
+
+#[test]
 fn a_claim_that_has_grown_past_its_template_keeps_its_size_through_two_moves() {
     let mut world = World::new(&["data"]);
     world.edit(CLAIM, "data-db-1", json!({"spec": {"resources": {"requests": {"storage": "50Gi"}}}}));

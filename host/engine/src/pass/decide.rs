@@ -191,7 +191,7 @@ impl Pass {
         };
         let plans_while_paused = assignment.module.as_ref().is_some_and(|module| module.plans_while_paused());
         let is_exempt =
-            plans_while_paused || self.is_detaching() || (self.group.meta.is_terminating() && is_bare(scene));
+            plans_while_paused || self.is_detaching() || (self.group.meta.is_terminating() && !scene.heeds_a_pause());
         if self.group.spec.paused && !is_exempt {
             return Some(Trouble::Idle(Phase::Waiting, PAUSED.into()));
         }
@@ -280,12 +280,6 @@ impl Pass {
         decision.steps = steps;
         Ok(())
     }
-}
-
-/// Whether every set and claim is gone or going, as when the namespace is deleted. A pause then protects nothing.
-fn is_bare(scene: &Scene) -> bool {
-    let claims = scene.sets.iter().map(|set| &set.claims).chain(scene.missing_sets.iter().map(|set| &set.claims));
-    scene.sets.iter().all(|set| set.meta.is_terminating()) && claims.flatten().all(|claim| claim.meta.is_terminating())
 }
 
 impl Decided {
