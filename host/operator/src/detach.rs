@@ -172,9 +172,7 @@ impl Operator {
                     trouble.message()
                 );
             }
-            planned.extend(
-                decision.plan.actions.iter().map(|action| format!("{}: {}", guard::describe(action), action.reason)),
-            );
+            planned.extend(decision.plan.actions.iter().map(guard::explain));
         }
         let sets = pass.scene(now()).map_err(anyhow::Error::msg)?.sets;
         let gated = sets.iter().filter(|set| set.meta.label(GROUP_LABEL).is_some());

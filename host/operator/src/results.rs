@@ -25,11 +25,7 @@ impl Operator {
         let (calls, written): (Vec<&Step>, Vec<&Step>) =
             results.iter().flat_map(|executed| &executed.done).partition(|step| step.is_call());
         (next.wrote, next.called) = (!written.is_empty(), !calls.is_empty());
-        next.done.extend(
-            written
-                .iter()
-                .map(|step| format!("{}: {}", stateward_engine::guard::describe(&step.action), step.action.reason)),
-        );
+        next.done.extend(written.iter().map(|step| stateward_engine::guard::explain(&step.action)));
         let (mut finished, mut in_order) = (Vec::new(), decisions.iter().enumerate().collect::<Vec<_>>());
         in_order.sort_by_key(|(_, decision)| decision.departure);
         for (index, decision) in in_order {

@@ -24,7 +24,7 @@ pub use rules::{check_grants, check_needs};
 pub use schedule::{Clear, Hindrance, OUTSIDER, Schedule};
 pub use shape::{check_settings, check_shape};
 use stateward_contract::Action;
-pub use step::{Context, Standing, Step, changes_nothing, describe, patched, refusal};
+pub use step::{Context, Standing, Step, changes_nothing, describe, explain, patched, refusal};
 pub use stops::Stops;
 pub use turn::{is_outstanding, turn_is_over};
 

@@ -59,6 +59,12 @@ pub fn describe(action: &Action) -> String {
     format!("{} {} {}", action.operation.verb().as_str(), action.kind.name, action.name)
 }
 
+/// The action with its reason, and with what is lost by it.
+pub fn explain(action: &Action) -> String {
+    let loss = action.irreversible.as_ref().map(|loss| format!("; this cannot be undone: {loss}"));
+    format!("{}: {}{}", describe(action), action.reason, loss.unwrap_or_default())
+}
+
 /// The object as a patch would leave it.
 pub fn patched(seen: &Entry, action: &Action) -> Value {
     let mut object = seen.json();

@@ -148,7 +148,7 @@ impl Report {
         if !matches!(decision.trouble, Some(Trouble::Idle(stateward_contract::Phase::Waiting, _))) {
             status.offers = plan.offers.iter().filter(|_| executed.is_some()).map(offer).collect();
         }
-        let planned = |action| tidy(&format!("{}: {}", guard::describe(action), action.reason));
+        let planned = |action| tidy(&guard::explain(action));
         status.planned = plan.actions.iter().filter(|_| executed.is_none()).take(MAX_PLANNED).map(planned).collect();
         if let Some(comparison) = &decision.shadow {
             count(status.shadow.get_or_insert_default(), comparison);
