@@ -9,6 +9,8 @@ pub(super) fn wait_until_current(test: &Scenario, operator: &Operator) {
     let proxy = operator.proxy();
     test.wait_for("the host's caches to catch up", || {
         let requests = proxy.requests().into_iter().filter(|request| request.is_watch() || request.fills_a_cache());
+        // On a busy machine the Lease is renewed more often than this check can be made.
+        let requests = requests.filter(|request| !request.is_for("leases"));
         let latest: BTreeMap<_, _> = requests.map(|request| (selection(&request), request)).collect();
         let history = test.history();
         let are_current =
