@@ -284,7 +284,9 @@ fn scan_finds_waste_stuck_rollouts_and_drift_with_nothing_installed() {
     test.wait_for("the drafts to report", || {
         let modules = test.get("sfg", "db")["status"]["modules"].take();
         let planned = |module: &str, claim: &str| modules[module]["planned"].to_string().contains(claim);
-        planned("pvc-gc", "data-db-2") && planned("storage-scaler", "data-db-1")
+        planned("pvc-gc", "data-db-2")
+            && planned("storage-scaler", "data-db-1")
+            && planned("storage-scaler", "this cannot be undone")
     });
     operator.wait_for_pass("web");
     assert_ne!(test.get("sfg", "web").text("/status/modules/batch-release/phase"), "Blocked");
