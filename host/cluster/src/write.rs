@@ -85,7 +85,7 @@ impl Cluster {
             json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options});
         match self.api.create(Place::of(pod).subresource("eviction"), &eviction).await {
             Err(error) if is_down && error.refusal == Some(Refusal::Budget) => {
-                drop(self.api.delete(Place::of(pod), &options).await?)
+                drop(self.api.delete(Place::of(pod), &options).await?);
             }
             evicted => drop(evicted?),
         }
