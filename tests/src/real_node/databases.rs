@@ -58,7 +58,9 @@ impl Database {
                 format!("{psql} \"create table if not exists keys (key text); insert into keys values ('$KEY')\"");
             Writer::start(test, "patroni:3", &write, &format!("{psql} 'table keys'"))
         },
-        members: "wget -qO- 127.0.0.1:8008/cluster | grep -o api_url | wc -l",
+        // A new replica is listed some seconds before it has its slot and can catch up.
+        members: "wget -qO- 127.0.0.1:8008/cluster | python3 -c 'import json, sys; members = json.load(sys.stdin)[\"members\"]; \
+                  print(len(members) if all(int(it.get(\"lag\", 0)) < 1e6 for it in members) else \"behind\")'",
         setting: "/usr/lib/postgresql/15/bin/psql -h /tmp -U postgres -Atc 'show log_temp_files' | tr -d kB",
         reloads: true,
         hands_over_on_sigterm: true,
