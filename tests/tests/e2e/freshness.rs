@@ -49,17 +49,25 @@ fn a_canary_that_the_cache_does_not_show_is_not_joined_by_a_second_after_a_scale
     assert_eq!(test.history().peak(|moment| moment.pods().filter(|pod| pod.image() == "db:2").count()), 1);
 }
 
-#[test]
-fn the_gate_decides_on_a_newer_template_from_the_present_pods() {
-    let test = Scenario::running([StatefulSet::new("db")]);
+/// A set behind the gate, whose release waits for `promote`.
+fn at_a_canary(set: StatefulSet, other_modules: &str) -> (Scenario, Operator) {
+    let test = Scenario::running([set]);
     let operator = test.operator_options().gate().start();
-    test.apply(group("db", "modules: {upscale-limiter: {}, batch-release: {steps: [{replicas: 1, pause: manual}]}}"));
+    test.apply(group("db", "modules: {upscale-limiter: {}}"));
     test.wait_settled("db");
     test.wait_until_gated("db");
+    let release = "batch-release: {steps: [{replicas: 1, pause: manual}]}";
+    test.apply(group("db", format!("modules: {{{other_modules} {release}}}")));
+    test.wait_settled("db");
     test.kubectl("set image sts/db db=db:2").ok();
     test.wait_message("db", "batch-release", "stateward promote");
     operator.assert_quiet("db");
+    (test, operator)
+}
 
+#[test]
+fn the_gate_decides_on_a_newer_template_from_the_present_pods() {
+    let (test, operator) = at_a_canary(StatefulSet::new("db"), "upscale-limiter: {},");
     operator.proxy().stall_watches_of("pods");
     test.patch("pod", "db-2", "metadata: {finalizers: null}");
     let set = test.patch("sts", "db", "spec: {template: {metadata: {annotations: {newer: 'yes'}}}}");
@@ -68,17 +76,7 @@ fn the_gate_decides_on_a_newer_template_from_the_present_pods() {
 
 #[test]
 fn a_write_to_scale_is_carried_out_from_the_present_pods() {
-    let test = Scenario::running([StatefulSet::new("db").parallel()]);
-    let operator = test.operator_options().gate().start();
-    test.apply(group("db", "modules: {upscale-limiter: {}}"));
-    test.wait_settled("db");
-    test.wait_until_gated("db");
-    test.apply(group("db", "modules: {batch-release: {steps: [{replicas: 1, pause: manual}]}}"));
-    test.wait_settled("db");
-    test.kubectl("set image sts/db db=db:2").ok();
-    test.wait_message("db", "batch-release", "stateward promote");
-    operator.assert_quiet("db");
-
+    let (test, operator) = at_a_canary(StatefulSet::new("db").parallel(), "");
     operator.proxy().stall_watches_of("pods");
     test.patch("pod", "db-2", "metadata: {finalizers: [example.com/slow]}");
     test.kubectl("delete pod db-2 --wait=false").ok();
