@@ -190,8 +190,11 @@ impl<'a> User<'a> {
         stage.wait_for("the set to take a count", &mut || {
             // A write of the present count leaves no trace, so it has to be made again once the gate is up.
             let before = stage.get(SET, "db");
-            let wish = before.annotation("stateward.dev/wanted-replicas");
-            let withdraws = before["spec"]["replicas"] == replicas && wish.is_some_and(|it| it != replicas.to_string());
+            let managers = before.items("/metadata/managedFields").iter().map(|entry| entry.text("/manager"));
+            let requests = managers.filter_map(|name| Some(name.strip_prefix("stateward-scale/")?.split_once('/')?.0));
+            let wishes = requests.chain(before.annotation("stateward.dev/wanted-replicas"));
+            let mut counts = wishes.filter_map(|count| count.parse::<u32>().ok());
+            let withdraws = before["spec"]["replicas"] == replicas && counts.any(|count| count != replicas);
             let written = stage.patch(SET, "db/scale", &json!({"spec": {"replicas": replicas}}));
             written.map(|it| answer = it).is_ok() && !withdraws
         });
