@@ -108,9 +108,7 @@ impl Scene {
     /// claims are all gone or going, as when the namespace is deleted.
     pub fn heeds_a_pause(&self) -> bool {
         let is_bare = self.sets.iter().all(|set| set.meta.is_terminating())
-            && (self.sets.iter().flat_map(|set| &set.claims))
-                .chain(self.missing_sets.iter().flat_map(|set| &set.claims))
-                .all(|claim| claim.meta.is_terminating());
+            && self.all_claims().all(|claim| claim.meta.is_terminating());
         !self.group.detaching && (self.is_active() || !is_bare)
     }
 
